@@ -1,0 +1,1 @@
+//! Tickproof's state store and searches.

@@ -1,0 +1,1 @@
+//! The intermediate code that every Tickproof input lowers to.

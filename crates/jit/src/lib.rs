@@ -1,0 +1,1 @@
+//! Native code for Tickproof's intermediate code.

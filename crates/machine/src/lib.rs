@@ -1,0 +1,1 @@
+//! Chip descriptions and firmware checking for Tickproof.

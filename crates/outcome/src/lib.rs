@@ -1,0 +1,1 @@
+//! Tickproof's verdicts and traces, as plain data.

@@ -1,0 +1,1 @@
+//! Tickproof's results as text and files.

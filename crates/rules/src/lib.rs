@@ -1,0 +1,1 @@
+//! Propagation rules on hierarchies for Tickproof.

@@ -1,0 +1,1 @@
+//! SAT encoding and exact linear arithmetic for Tickproof.

@@ -1,0 +1,1 @@
+//! Sources, diagnostics and the expression grammar of Tickproof.
