@@ -1,0 +1,147 @@
+//! The texts of a run, and positions in them.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::path::Path;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct SourceId(u32);
+
+/// A range of bytes in a source.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Span {
+    pub source: SourceId,
+    pub start: u32,
+    pub end: u32,
+}
+
+impl Span {
+    pub fn new(source: SourceId, range: Range<usize>) -> Span {
+        Span { source, start: range.start as u32, end: range.end as u32 }
+    }
+
+    /// From the start of this span to the end of a later one.
+    pub fn to(self, last: Span) -> Span {
+        Span { end: last.end.max(self.end), ..self }
+    }
+
+    pub fn range(self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Source {
+    /// A path, or a description such as `property 1`.
+    pub name: String,
+    pub text: String,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Sources {
+    sources: Vec<Source>,
+}
+
+const MAX_FILE_BYTES: u64 = 1 << 30;
+
+impl Sources {
+    pub fn add(&mut self, name: impl Into<String>, text: impl Into<String>) -> SourceId {
+        self.sources.push(Source { name: name.into(), text: text.into() });
+        SourceId(self.sources.len() as u32 - 1)
+    }
+
+    /// Adds a file's content: UTF-8, or what its byte-order mark says.
+    pub fn add_bytes(&mut self, name: impl Into<String>, bytes: &[u8]) -> SourceId {
+        self.add(name, encoding_rs::UTF_8.decode(bytes).0)
+    }
+
+    pub fn read(&mut self, path: &Path) -> crate::Result<SourceId> {
+        let name = path.display().to_string();
+        let failure = |cause: String| crate::Diagnostic::plain(format!("cannot read {name}: {cause}"));
+        if path.metadata().is_ok_and(|file| file.len() > MAX_FILE_BYTES) {
+            return Err(failure("it is larger than 1 GiB".into()));
+        }
+        let bytes = std::fs::read(path).map_err(|error| failure(error.to_string()))?;
+        Ok(self.add_bytes(name, &bytes))
+    }
+
+    pub fn get(&self, id: SourceId) -> &Source {
+        &self.sources[id.0 as usize]
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Source> {
+        self.sources.iter()
+    }
+
+    /// A whole source, ready to parse.
+    pub fn text(&self, id: SourceId) -> Text<'_> {
+        Text::new(id, 0, &self.get(id).text)
+    }
+
+    /// The bytes as they stand in the source.
+    pub fn snippet(&self, span: Span) -> &str {
+        self.get(span.source).text.get(span.range()).unwrap_or("")
+    }
+
+    /// The line on which the span starts, counted from 1.
+    pub fn line(&self, span: Span) -> usize {
+        let text = self.get(span.source).text.as_bytes();
+        let ends_line = |&at: &usize| text[at] == b'\n' || text[at] == b'\r' && text.get(at + 1) != Some(&b'\n');
+        1 + (0..text.len().min(span.start as usize)).filter(ends_line).count()
+    }
+
+    /// `file:line`.
+    pub fn position(&self, span: Span) -> String {
+        format!("{}:{}", self.get(span.source).name, self.line(span))
+    }
+}
+
+/// Text to parse, which knows where each byte came from. It may differ from its source, as XML text with entities does.
+#[derive(Clone, Debug)]
+pub struct Text<'a> {
+    text: Cow<'a, str>,
+    source: SourceId,
+    /// Ascending pairs of an offset in the text and its offset in the source. Between them the two run in step.
+    anchors: Vec<(usize, usize)>,
+}
+
+impl<'a> Text<'a> {
+    /// Text that stands unchanged at `offset` in the source.
+    pub fn new(source: SourceId, offset: usize, text: &'a str) -> Text<'a> {
+        Text { text: Cow::Borrowed(text), source, anchors: vec![(0, offset)] }
+    }
+
+    /// Appends a piece that stands for the bytes `original` of the source.
+    pub fn push(&mut self, piece: &str, original: Range<usize>) {
+        self.anchors.push((self.text.len(), original.start));
+        self.text.to_mut().push_str(piece);
+        self.anchors.push((self.text.len(), original.end));
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.text
+    }
+
+    /// The source span of a range of this text.
+    pub fn span(&self, range: Range<usize>) -> Span {
+        let locate = |at: usize| {
+            let (here, there) = self.anchors[self.anchors.partition_point(|anchor| anchor.0 <= at) - 1];
+            there + (at - here)
+        };
+        Span::new(self.source, locate(range.start)..locate(range.end))
+    }
+
+    pub fn whole_span(&self) -> Span {
+        self.span(0..self.text.len())
+    }
+
+    /// The part of this text that a source span covers.
+    pub fn excerpt(&self, span: Span) -> &str {
+        let locate = |at: u32| {
+            let after = self.anchors.partition_point(|anchor| anchor.1 <= at as usize);
+            let (here, there) = self.anchors[after.saturating_sub(1)];
+            (here + (at as usize).saturating_sub(there)).min(self.text.len())
+        };
+        self.text.get(locate(span.start)..locate(span.end)).unwrap_or("")
+    }
+}
