@@ -156,8 +156,7 @@ impl Parser<'_> {
                 _ => None,
             };
             let right_above = match level {
-                Level::Assign => None,
-                Level::Conditional => Some(Level::Assign),
+                Level::Assign | Level::Conditional => None,
                 Level::Arrow => Some(Level::Conditional),
                 Level::Until => Some(Level::And),
                 _ => Some(level),
