@@ -100,7 +100,10 @@ pub enum UnaryOp {
     Not,
     Complement,
     /// Keeps the low bits, and extends them with the sign or with zeros.
-    Wrap { bits: u8, signed: bool },
+    Wrap {
+        bits: u8,
+        signed: bool,
+    },
 }
 
 /// Comparisons are signed, and give 0 or 1.
@@ -132,8 +135,16 @@ pub enum BinaryOp {
 pub enum Statement {
     Set(Local, Expr),
     /// Faults with [`Fault::Index`] or [`Fault::Range`].
-    Store { variable: VariableId, index: Expr, value: Expr },
-    If { condition: Expr, then: Vec<Statement>, otherwise: Vec<Statement> },
+    Store {
+        variable: VariableId,
+        index: Expr,
+        value: Expr,
+    },
+    If {
+        condition: Expr,
+        then: Vec<Statement>,
+        otherwise: Vec<Statement>,
+    },
     /// Repeats until a `Break` or a `Return`. Faults with [`Fault::Endless`] when the caller's fuel runs out.
     Loop(Vec<Statement>),
     /// Leaves the innermost loop.
@@ -148,10 +159,20 @@ pub enum Statement {
 /// Why code stopped short.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
-    Index { variable: VariableId, index: i64 },
-    Range { variable: VariableId, index: i64, value: i64 },
+    Index {
+        variable: VariableId,
+        index: i64,
+    },
+    Range {
+        variable: VariableId,
+        index: i64,
+        value: i64,
+    },
     DivisionByZero,
     /// The front end that chose the code knows what it means.
-    Check { code: u32, value: i64 },
+    Check {
+        code: u32,
+        value: i64,
+    },
     Endless,
 }

@@ -1,5 +1,23 @@
 //! The intermediate code that every Tickproof input lowers to.
+//!
+//! - [`Program`], [`Expr`] and [`Statement`] are the code. Their constructors fold constants.
+//! - [`Effects`] says what code may return, read, write and emit.
+//! - [`Layout`] packs the state into words.
+//! - [`Evaluator`] is the reference semantics.
+//! - `Display` gives the text form.
 
+mod build;
 mod code;
+mod context;
+mod effects;
+mod evaluate;
+mod layout;
+mod range;
+mod text;
+mod walk;
 
 pub use code::*;
+pub use context::{Choices, Context, DEFAULT_FUEL};
+pub use effects::{Accesses, Effects};
+pub use evaluate::{Evaluator, evaluate};
+pub use layout::{Field, Layout, Packing, Placement};
