@@ -1,1 +1,42 @@
 //! Networks of timed automata for Tickproof.
+
+mod network;
+mod query;
+mod run;
+
+pub use network::*;
+pub use query::*;
+pub use run::*;
+
+/// How to search. No option changes a verdict, except that `ignore_zeno` changes which runs count.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    /// Keep only what makes the search finite.
+    pub no_reductions: bool,
+    pub trace: TraceKind,
+    /// Liveness looks only at runs on which time diverges.
+    pub ignore_zeno: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum TraceKind {
+    #[default]
+    Some,
+    /// With the fewest transitions.
+    Shortest,
+    /// With the least time.
+    Fastest,
+}
+
+#[derive(Clone, Debug)]
+pub struct Answer {
+    pub outcome: outcome::Outcome,
+    /// The run behind the outcome's trace.
+    pub run: Option<Run>,
+}
+
+/// Answers each property, in order.
+pub fn check(_network: &Network, properties: &[Property], _options: Options, _control: &engine::Control) -> Vec<Answer> {
+    let unknown = |property: &Property| outcome::Outcome { property: property.text.clone(), ..Default::default() };
+    properties.iter().map(|property| Answer { outcome: unknown(property), run: None }).collect()
+}

@@ -1,0 +1,130 @@
+//! Limits and progress, shared by every search of a run.
+
+use std::fmt;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
+
+/// Asking the system for our size costs about as much as a thousand states.
+const MEMORY_SAMPLE_PERIOD: Duration = Duration::from_millis(20);
+
+/// Why a search stopped before its end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Limit {
+    Time,
+    Memory,
+    Interrupted,
+    /// The store has no more indices.
+    States,
+}
+
+impl fmt::Display for Limit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Time => "the time limit was reached; raise --time-limit",
+            Self::Memory => "the memory limit was reached; raise --memory-limit or use a smaller model",
+            Self::Interrupted => "interrupted",
+            Self::States => "the state store is full; use a smaller model",
+        })
+    }
+}
+
+impl std::error::Error for Limit {}
+
+#[derive(Debug)]
+pub struct Control {
+    threads: usize,
+    started: Instant,
+    time_limit: Option<Duration>,
+    memory_limit: u64,
+    interrupted: AtomicBool,
+    states: AtomicU64,
+    next_sample: Mutex<Duration>,
+}
+
+impl Default for Control {
+    fn default() -> Self {
+        Self::new(None, None, None)
+    }
+}
+
+impl Control {
+    /// By default: all cores, no time limit, and most of the memory that the machine or its container has.
+    pub fn new(threads: Option<usize>, time_limit: Option<Duration>, memory_limit: Option<u64>) -> Self {
+        Self {
+            threads: threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from)).max(1),
+            started: Instant::now(),
+            time_limit,
+            memory_limit: memory_limit.unwrap_or_else(default_memory_limit),
+            interrupted: AtomicBool::new(false),
+            states: AtomicU64::new(0),
+            next_sample: Mutex::new(MEMORY_SAMPLE_PERIOD),
+        }
+    }
+
+    pub fn threads(&self) -> usize {
+        self.threads
+    }
+
+    pub fn memory_limit(&self) -> u64 {
+        self.memory_limit
+    }
+
+    pub fn elapsed(&self) -> Duration {
+        self.started.elapsed()
+    }
+
+    /// Stops this search and all later ones.
+    pub fn interrupt(&self) {
+        self.interrupted.store(true, Relaxed);
+    }
+
+    /// The states stored by all searches so far.
+    pub fn states(&self) -> u64 {
+        self.states.load(Relaxed)
+    }
+
+    pub fn count_states(&self, more: u64) {
+        self.states.fetch_add(more, Relaxed);
+    }
+
+    /// The bytes that this process holds now.
+    pub fn memory(&self) -> u64 {
+        let Ok(pid) = sysinfo::get_current_pid() else { return 0 };
+        let mut system = System::new();
+        let memory_only = ProcessRefreshKind::nothing().without_tasks().with_memory();
+        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, memory_only);
+        system.process(pid).map_or(0, sysinfo::Process::memory)
+    }
+
+    /// Whether work may go on. Cheap enough to call every few microseconds.
+    pub fn poll(&self) -> Result<(), Limit> {
+        if self.interrupted.load(Relaxed) {
+            return Err(Limit::Interrupted);
+        }
+        let elapsed = self.elapsed();
+        if self.time_limit.is_some_and(|limit| elapsed >= limit) {
+            return Err(Limit::Time);
+        }
+        if let Ok(mut next) = self.next_sample.try_lock()
+            && elapsed >= *next
+        {
+            *next = elapsed + MEMORY_SAMPLE_PERIOD;
+            return self.afford(0);
+        }
+        Ok(())
+    }
+
+    /// Whether this many more bytes stay within the memory limit.
+    pub fn afford(&self, bytes: u64) -> Result<(), Limit> {
+        if self.memory() + bytes > self.memory_limit { Err(Limit::Memory) } else { Ok(()) }
+    }
+}
+
+fn default_memory_limit() -> u64 {
+    let mut system = System::new();
+    system.refresh_memory();
+    let container = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory);
+    system.available_memory().min(container) / 8 * 7
+}
