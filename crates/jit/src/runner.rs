@@ -1,0 +1,167 @@
+//! Tiered execution: who is evaluated, and who is compiled when.
+
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use ir::{Choices, Fault, Function, FunctionId, Layout, Program, Statement};
+
+use crate::compile::Compiler;
+use crate::native::{Machine, Native};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tiering {
+    WhenHot,
+    /// For tests and comparisons.
+    AlwaysCompile,
+    NeverCompile,
+}
+
+/// Compiling costs about as much as evaluating this many nodes, per function and per node of it.
+const COST_PER_FUNCTION: u64 = 15_000;
+const COST_PER_NODE: u64 = 400;
+/// Functions this close to hot join a batch. Each batch starts a new page, so fewer batches mean denser code.
+const WARM_FRACTION: u64 = 12;
+
+/// A program, its layout and whatever has been compiled of it.
+pub struct Code {
+    program: Program,
+    layout: Layout,
+    tiering: Tiering,
+    /// `None` inside if Cranelift does not support this processor.
+    compiler: OnceLock<Option<Mutex<Compiler>>>,
+}
+
+impl Code {
+    pub fn new(program: Program) -> Arc<Self> {
+        Self::with_tiering(program, Tiering::WhenHot)
+    }
+
+    pub fn with_tiering(program: Program, tiering: Tiering) -> Arc<Self> {
+        Arc::new(Self { layout: Layout::new(&program), program, tiering, compiler: OnceLock::new() })
+    }
+
+    pub fn program(&self) -> &Program {
+        &self.program
+    }
+
+    pub fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    pub fn runner(self: &Arc<Self>) -> Runner {
+        let count = self.program.functions.len();
+        Runner { machine: Machine::new(self.clone()), heat: vec![Heat::default(); count] }
+    }
+
+    /// The native code of each function, in order, or `None` if it cannot be had.
+    pub(crate) fn compile(&self, functions: &[FunctionId]) -> Option<Vec<Native>> {
+        let compiler = self.compiler.get_or_init(|| Compiler::new().map(Mutex::new)).as_ref()?;
+        compiler.lock().unwrap_or_else(PoisonError::into_inner).compile(&self.program, &self.layout, functions)
+    }
+
+    fn threshold(&self, function: &Function) -> u64 {
+        match self.tiering {
+            Tiering::AlwaysCompile => 0,
+            Tiering::NeverCompile => u64::MAX,
+            Tiering::WhenHot => {
+                let mut nodes = 0;
+                Statement::walk_exprs(&function.body, &mut |_| nodes += 1);
+                COST_PER_FUNCTION + COST_PER_NODE * nodes
+            }
+        }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Heat {
+    work: u64,
+    /// Worked out at the first call.
+    threshold: Option<u64>,
+}
+
+/// One thread's means to call a [`Code`]'s functions.
+pub struct Runner {
+    machine: Machine,
+    heat: Vec<Heat>,
+}
+
+impl Runner {
+    /// After a fault, `state` holds the stores made before it.
+    ///
+    /// # Panics
+    /// If `state` is shorter than the layout, or the number of arguments is wrong.
+    #[inline(always)]
+    pub fn call(&mut self, function: FunctionId, state: &mut [u64], arguments: &[i64]) -> Result<i64, Fault> {
+        match self.machine.call(function, state, arguments) {
+            Some(result) => result,
+            None => self.call_cold(function, state, arguments),
+        }
+    }
+
+    #[inline(never)]
+    fn call_cold(&mut self, function: FunctionId, state: &mut [u64], arguments: &[i64]) -> Result<i64, Fault> {
+        let code = self.machine.code();
+        let heat = &mut self.heat[function.index()];
+        if heat.work >= *heat.threshold.get_or_insert_with(|| code.threshold(code.program.function(function))) {
+            self.compile_warm();
+            if let Some(result) = self.machine.call(function, state, arguments) {
+                return result;
+            }
+        }
+        let (code, context) = self.machine.parts();
+        context.work = 4;
+        let result = ir::evaluate(&code.program, &code.layout, context, function, state, arguments);
+        self.heat[function.index()].work += context.work;
+        result
+    }
+
+    fn compile_warm(&mut self) {
+        let mut batch = Vec::new();
+        for (index, heat) in self.heat.iter_mut().enumerate() {
+            if heat.threshold.is_some_and(|threshold| heat.work >= threshold / WARM_FRACTION) {
+                // If compiling fails, the evaluator carries on for good.
+                heat.threshold = Some(u64::MAX);
+                batch.push(FunctionId(index as u32));
+            }
+        }
+        self.machine.install(&batch);
+    }
+
+    pub fn code(&self) -> &Arc<Code> {
+        self.machine.code()
+    }
+
+    pub fn is_compiled(&self, function: FunctionId) -> bool {
+        self.machine.is_compiled(function)
+    }
+
+    #[inline]
+    pub fn events(&self) -> &[[i64; 3]] {
+        &self.machine.context().events
+    }
+
+    #[inline]
+    pub fn clear_events(&mut self) {
+        self.machine.parts().1.events.clear();
+    }
+
+    pub fn choices(&mut self) -> &mut Choices {
+        &mut self.machine.parts().1.choices
+    }
+
+    /// Indexed as [`ir::Placement::Scratch`] says.
+    #[inline]
+    pub fn scratch(&mut self) -> &mut [i64] {
+        &mut self.machine.parts().1.scratch
+    }
+
+    #[inline]
+    pub fn reset_scratch(&mut self) {
+        let (code, context) = self.machine.parts();
+        context.scratch.copy_from_slice(code.layout.initial_scratch());
+    }
+
+    /// How many loop iterations each call may make.
+    pub fn set_fuel(&mut self, fuel: i64) {
+        self.machine.parts().1.fuel = fuel;
+    }
+}
