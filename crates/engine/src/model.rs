@@ -63,7 +63,7 @@ pub trait Model: Sync {
 
     /// Compares two regions of the same key.
     fn compare(&self, _scratch: &mut Self::Scratch, new: &[u64], stored: &[u64]) -> Inclusion {
-        Inclusion { covered: new == stored, covers: false }
+        Inclusion { covered: new == stored, covers: new == stored }
     }
 
     /// A summary whose bits only grow with the region, which spares most comparisons.

@@ -1,0 +1,88 @@
+//! Accepting cycles. All threads build the graph; between rounds one looks through it, which is far cheaper.
+
+use crate::explore::Portfolio;
+use crate::graph::accepting_cycle;
+use crate::search::Search;
+use crate::{Control, Counts, Covering, End, Flow, Limit, Model, Observer, Order, Path, State, Trail};
+use std::sync::OnceLock;
+
+/// A path whose last state is `states[loop_start]` again.
+#[derive(Clone, Debug)]
+pub struct Lasso {
+    pub states: Path,
+    pub loop_start: usize,
+    /// If false, some state of the loop only covers the real successor of the one before, and the loop may be false.
+    pub exact: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum Infinite {
+    /// A proof that no run is accepted.
+    None,
+    Lasso(Lasso),
+    /// A path that is accepted however it goes on.
+    Prefix(Path),
+    /// A path to a state from which a step breaks the model's rules.
+    Failure(Path),
+    Limit(Limit),
+}
+
+/// Looks for a run that meets each label in `sets` infinitely often.
+pub fn find_cycle<M: Model>(model: &M, control: &Control, sets: u64, covering: Covering) -> (Infinite, Counts) {
+    find_accepted(model, control, sets, covering, |_| false)
+}
+
+struct Watch<F> {
+    is_final: F,
+    found: OnceLock<Infinite>,
+}
+
+impl<M: Model, F: Fn(&[u64]) -> bool + Sync> Observer<M> for Watch<F> {
+    fn stored(&self, _: &mut M::Scratch, state: State<'_>, trail: Trail<'_>) -> Flow {
+        if !(self.is_final)(state.key) {
+            return Flow::Continue;
+        }
+        self.found.get_or_init(|| Infinite::Prefix(trail.path()));
+        Flow::Stop
+    }
+
+    fn failed(&self, _: &mut M::Scratch, trail: Trail<'_>) -> Flow {
+        self.found.get_or_init(|| Infinite::Failure(trail.path()));
+        Flow::Stop
+    }
+}
+
+pub fn find_accepted<M: Model>(
+    model: &M,
+    control: &Control,
+    sets: u64,
+    covering: Covering,
+    is_final: impl Fn(&[u64]) -> bool + Sync,
+) -> (Infinite, Counts) {
+    let watch = Watch { is_final, found: OnceLock::new() };
+    let mut portfolio = Portfolio::new(model, control, Order::Mixed, Some(covering));
+    for round in 0.. {
+        let end = portfolio.round(&watch);
+        let mut result = watch.found.get().cloned();
+        if let Some(End::Limit(limit)) = end {
+            result = result.or(Some(Infinite::Limit(limit)));
+        }
+        // Looking after every other round costs a third more than looking once at the end.
+        if result.is_none() && (end.is_some() || round % 2 == 0) {
+            result = lasso(&portfolio.main, sets);
+        }
+        let result = result.or_else(|| lasso(&portfolio.probe, sets));
+        if let Some(result) = result.or(end.map(|_| Infinite::None)) {
+            return (result, portfolio.counts());
+        }
+    }
+    unreachable!("budgets double until a search ends")
+}
+
+fn lasso<M: Model>(search: &Search<'_, M>, sets: u64) -> Option<Infinite> {
+    let (cycle, exact) = accepting_cycle(search.edge_logs(), search.store().end(), sets)?;
+    let mut states = search.store().path(cycle[0]);
+    let loop_start = states.len() - 1;
+    states.extend(cycle[1..].iter().map(|&node| search.store().state(node)));
+    Some(Infinite::Lasso(Lasso { states, loop_start, exact }))
+}
