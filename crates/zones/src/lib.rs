@@ -1,1 +1,13 @@
-//! Difference-bound matrices for Tickproof.
+//! Sets of clock valuations. Nothing here knows of automata.
+
+mod constraint;
+mod domain;
+mod exact;
+mod kernel;
+mod lane;
+mod matrix;
+
+pub use constraint::{Assignment, Bound, Constraint};
+pub use domain::{Ceiling, Domain, Endpoint, Profile, Step};
+pub use exact::ExactZone;
+pub use kernel::{baseline_zones, zones};

@@ -1,0 +1,304 @@
+//! Zones as a [`Domain`], with the narrowest lanes that fit and the vector instructions that the processor has.
+//!
+//! A step ends with the Extra+LU extrapolation of Behrmann, Bouyer, Larsen and Pelánek. It keeps bounds small and makes
+//! many zones equal, so that interning pays; only the rows that it loosens are closed again.
+
+use crate::lane::{Bounds, Lane};
+use crate::matrix::Matrix;
+use crate::{Bound, Constraint, Domain, Endpoint, Profile, Step};
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, i16x8, i16x16, i16x32, i32x8, i32x16, i64x4};
+use std::sync::Arc;
+
+/// Lanes hold the sum of four constants, doubled for strictness. A longer sum saturates, which is sound but may let a
+/// spurious run through.
+const HEADROOM: i64 = 8;
+
+/// A domain of zones over `dimension - 1` clocks, for constants up to `largest`.
+pub fn zones(dimension: usize, largest: i64, profiles: &[Profile]) -> Box<dyn Domain> {
+    dispatch!(Level::new(), simd => zones_with(simd, dimension, largest, profiles))
+}
+
+/// [`zones`] on the instructions that every processor of this kind has.
+pub fn baseline_zones(dimension: usize, largest: i64, profiles: &[Profile]) -> Box<dyn Domain> {
+    dispatch!(Level::baseline(), simd => zones_with(simd, dimension, largest, profiles))
+}
+
+fn zones_with<S: Simd>(simd: S, dimension: usize, largest: i64, profiles: &[Profile]) -> Box<dyn Domain> {
+    let fits = |max: i64| largest <= max / HEADROOM;
+    let new = match dimension {
+        ..=8 if fits(i16::MAX.into()) => Kernel::<S, i16x8<S>, 1>::boxed,
+        ..=16 if fits(i16::MAX.into()) => Kernel::<S, i16x16<S>, 1>::boxed,
+        ..=32 if fits(i16::MAX.into()) => Kernel::<S, i16x32<S>, 1>::boxed,
+        _ if fits(i16::MAX.into()) => Kernel::<S, i16x16<S>, 0>::boxed,
+        9..=16 if fits(i32::MAX.into()) => Kernel::<S, i32x16<S>, 1>::boxed,
+        _ if fits(i32::MAX.into()) => Kernel::<S, i32x8<S>, 0>::boxed,
+        _ => Kernel::<S, i64x4<S>, 0>::boxed,
+    };
+    new(simd, dimension, profiles)
+}
+
+#[derive(Clone)]
+struct Kernel<S, V, const CHUNKS: usize> {
+    dimension: usize,
+    matrix: Matrix<S, V, CHUNKS>,
+    /// For each profile and chunk: lower ceilings, upper ceilings and invariant.
+    profiles: Arc<[[V; 3]]>,
+    lower: Vec<V>,
+    upper: Vec<V>,
+    invariant: Vec<V>,
+    /// No bound in the columns that extrapolation clears, and the lowest in the others.
+    cleared: Vec<V>,
+    wanted: Vec<u64>,
+    loosened: Vec<u32>,
+    pivots: Vec<u32>,
+    result: Vec<u64>,
+}
+
+impl<S: Simd, V: Bounds<S>, const CHUNKS: usize> Kernel<S, V, CHUNKS> {
+    fn boxed(simd: S, dimension: usize, profiles: &[Profile]) -> Box<dyn Domain> {
+        let matrix = Matrix::<S, V, CHUNKS>::new(simd, dimension);
+        let chunks = matrix.chunks();
+        let mut table = vec![[V::all(simd, -1), V::all(simd, -1), V::none(simd)]; profiles.len() * chunks];
+        for (profile, table) in profiles.iter().zip(table.chunks_mut(chunks)) {
+            let place = |clock: u32| (clock as usize / V::LEN, clock as usize % V::LEN);
+            for ceiling in &profile.ceilings {
+                let (chunk, lane) = place(ceiling.clock);
+                table[chunk][0][lane] = V::Element::narrow(ceiling.lower);
+                table[chunk][1][lane] = V::Element::narrow(ceiling.upper);
+            }
+            for &(clock, bound) in &profile.invariant {
+                let (chunk, lane) = place(clock);
+                table[chunk][2][lane] = Ord::min(table[chunk][2][lane], V::Element::of(bound));
+            }
+        }
+        let row = vec![V::none(simd); chunks];
+        Box::new(Self {
+            dimension,
+            profiles: table.into(),
+            lower: row.clone(),
+            upper: row.clone(),
+            invariant: row.clone(),
+            cleared: row,
+            wanted: vec![0; matrix.header_words()],
+            loosened: vec![0; dimension],
+            pivots: vec![0; dimension],
+            result: vec![0; matrix.header_words() + dimension * chunks * size_of::<V>() / 8],
+            matrix,
+        })
+    }
+
+    /// Says whether any clock has an invariant.
+    #[inline(always)]
+    fn combine_profiles(&mut self, profiles: &[u32]) -> bool {
+        let (simd, chunks) = (self.matrix.simd, self.matrix.chunks());
+        let mut bounded = false;
+        for chunk in 0..chunks {
+            let unset = self.matrix.column(0, chunk).select(V::all(simd, 0), V::all(simd, -1));
+            let (mut lower, mut upper, mut invariant) = (unset, unset, V::none(simd));
+            for &profile in profiles {
+                let own = &self.profiles[profile as usize * chunks + chunk];
+                (lower, upper, invariant) = (lower.max(own[0]), upper.max(own[1]), invariant.min(own[2]));
+            }
+            (self.lower[chunk], self.upper[chunk], self.invariant[chunk]) = (lower, upper, invariant);
+            bounded |= invariant.simd_eq(V::none(simd)).any_false();
+            let (word, shift) = (chunk * V::LEN / 64, chunk * V::LEN % 64);
+            let earlier = if shift == 0 { 0 } else { self.wanted[word] };
+            self.wanted[word] = earlier | lower.max(upper).simd_ge(V::all(simd, 0)).to_bitmask() << shift;
+        }
+        bounded
+    }
+
+    #[inline(always)]
+    fn extrapolate(&mut self) {
+        let Self { matrix, lower, upper, cleared, loosened, pivots, .. } = self;
+        let (simd, chunks) = (matrix.simd, matrix.chunks());
+        let (none, zero, lowest) = (V::none(simd), V::all(simd, 1), V::splat(simd, V::Element::LOWEST));
+        let (mut changed_rows, mut pivot_rows) = (0, 1);
+
+        // Row 0 decides about the others, so it changes last.
+        for chunk in 0..chunks {
+            let above = matrix.cell(0, chunk).simd_le(V::all(simd, 0) - upper[chunk] - upper[chunk]);
+            let inactive = lower[chunk].max(upper[chunk]).simd_lt(V::all(simd, 0));
+            cleared[chunk] = (above | inactive).select(none, lowest);
+        }
+        for position in 1..matrix.rows.len() {
+            let row = matrix.rows[position];
+            let ceiling = lower[if CHUNKS == 1 { 0 } else { row as usize / V::LEN }][row as usize % V::LEN].wide();
+            let is_above = ceiling < 0 || matrix.entry(0, row).wide() <= -2 * ceiling;
+            let limit = if is_above { lowest } else { V::all(simd, 2 * ceiling + 2) };
+            let mut changed = false;
+            for chunk in 0..chunks {
+                let old = matrix.cell(row, chunk);
+                let new = old.simd_ge(limit).select(none, old).max(cleared[chunk]);
+                let new = matrix.column(row, chunk).select(zero, new);
+                let active = lower[chunk].max(upper[chunk]).simd_ge(V::all(simd, 0));
+                changed |= (new.simd_gt(old) & active).any_true();
+                matrix.set_cell(row, chunk, new);
+            }
+            // A row without bounds neither gains from closing nor helps another.
+            (loosened[changed_rows], pivots[pivot_rows]) = (row, row);
+            changed_rows += usize::from(changed & !is_above);
+            pivot_rows += usize::from(!is_above);
+        }
+        for chunk in 0..chunks {
+            let floor = (V::all(simd, 0) - upper[chunk] - upper[chunk]).min(zero);
+            let inactive = lower[chunk].max(upper[chunk]).simd_lt(V::all(simd, 0));
+            matrix.set_cell(0, chunk, inactive.select(none, matrix.cell(0, chunk).max(floor).min(zero)));
+        }
+
+        for &pivot in &pivots[..pivot_rows] {
+            for &row in &loosened[..changed_rows] {
+                matrix.relax(row, V::splat(simd, matrix.entry(row, pivot)), pivot);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn run(&mut self, zone: &[u64], step: &Step<'_>) -> Option<usize> {
+        self.matrix.load(zone);
+        self.matrix.constrain(step.guard).then_some(())?;
+        for &assignment in step.assignments {
+            self.matrix.assign(assignment);
+        }
+        let bounded = self.combine_profiles(step.profiles);
+        // Upper bounds need not hold before an ordinary delay if they hold after it.
+        let mut delay = step.delay;
+        loop {
+            self.matrix.constrain(step.invariant).then_some(())?;
+            if bounded && !(delay && step.stopped.is_empty()) {
+                self.matrix.bound_above(&self.invariant).then_some(())?;
+            }
+            if !std::mem::take(&mut delay) {
+                break;
+            }
+            self.matrix.delay(step.stopped);
+        }
+        self.matrix.keep_rows(&self.wanted);
+        self.extrapolate();
+        if !step.keep.is_empty() {
+            self.keep(step.keep).then_some(())?;
+        }
+        Some(self.matrix.store(&mut self.result))
+    }
+
+    #[cold]
+    fn keep(&mut self, constraints: &[Constraint]) -> bool {
+        let is_active = |clock: u32| self.wanted[clock as usize / 64] >> (clock % 64) & 1 == 1;
+        let mut kept =
+            constraints.iter().filter(|constraint| is_active(constraint.left) && is_active(constraint.right));
+        kept.all(|&constraint| self.matrix.constrain(&[constraint]))
+    }
+
+    #[inline(always)]
+    fn lanes<'z>(&self, zone: &'z [u64]) -> &'z [V::Element] {
+        bytemuck::cast_slice(&zone[self.matrix.header_words()..])
+    }
+}
+
+impl<S: Simd, V: Bounds<S>, const CHUNKS: usize> Domain for Kernel<S, V, CHUNKS> {
+    fn fork(&self) -> Box<dyn Domain> {
+        Box::new(self.clone())
+    }
+
+    fn origin(&self) -> Vec<u64> {
+        let (mut matrix, mut zone) = (self.matrix.clone(), self.result.clone());
+        matrix.load(&vec![0; matrix.header_words()]);
+        (0..self.dimension as u32).for_each(|clock| matrix.assign(crate::Assignment { clock, source: 0, offset: 0 }));
+        matrix.store(&mut zone);
+        zone
+    }
+
+    fn step(&mut self, zone: &[u64], step: &Step<'_>) -> Option<&[u64]> {
+        let length = self.matrix.simd.vectorize(
+            #[inline(always)]
+            || self.run(zone, step),
+        )?;
+        Some(&self.result[..length])
+    }
+
+    fn meets_each(&self, zone: &[u64], constraints: &[Constraint]) -> bool {
+        self.matrix.simd.vectorize(
+            #[inline(always)]
+            || {
+                let (lanes, width) = (self.lanes(zone), self.matrix.chunks() * V::LEN);
+                for constraint in constraints {
+                    let (word, bit) = (constraint.right as usize / 64, 1 << (constraint.right % 64));
+                    if zone[word] & bit != 0 {
+                        let earlier = zone[..word].iter().map(|bits| bits.count_ones()).sum::<u32>();
+                        let row = (earlier + (zone[word] & (bit - 1)).count_ones()) as usize;
+                        if lanes[row * width + constraint.left as usize].bound() + constraint.bound < Bound::ZERO {
+                            return false;
+                        }
+                    }
+                }
+                true
+            },
+        )
+    }
+
+    fn meets(&mut self, zone: &[u64], constraints: &[Constraint]) -> bool {
+        self.meets_each(zone, constraints) && (constraints.len() < 2 || self.extent(zone, constraints, 0).is_some())
+    }
+
+    fn extent(&mut self, zone: &[u64], constraints: &[Constraint], clock: u32) -> Option<(Endpoint, Option<Endpoint>)> {
+        let matrix = &mut self.matrix;
+        let is_met = matrix.simd.vectorize(
+            #[inline(always)]
+            || {
+                matrix.load(zone);
+                matrix.activate(clock);
+                matrix.constrain(constraints)
+            },
+        );
+        let endpoint = |bound: Bound, sign| Endpoint {
+            numerator: sign * bound.value(),
+            denominator: 1,
+            strict: bound.is_strict(),
+        };
+        let (lower, upper) = (matrix.entry(0, clock).bound().min(Bound::ZERO), matrix.entry(clock, 0).bound());
+        is_met.then(|| (endpoint(lower, -1), (upper != Bound::NONE).then(|| endpoint(upper, 1))))
+    }
+
+    fn compare(&self, first: &[u64], second: &[u64]) -> (bool, bool) {
+        let simd = self.matrix.simd;
+        simd.vectorize(
+            #[inline(always)]
+            || {
+                if (0..self.matrix.header_words()).any(|word| first[word] != second[word]) {
+                    return (false, false);
+                }
+                let (mut larger, mut smaller) = (false, false);
+                let (first, second) = (self.lanes(first).chunks(4 * V::LEN), self.lanes(second).chunks(4 * V::LEN));
+                for (first, second) in first.zip(second) {
+                    let (mut above, mut below) = (V::Mask::splat(simd, false), V::Mask::splat(simd, false));
+                    for (first, second) in first.chunks_exact(V::LEN).zip(second.chunks_exact(V::LEN)) {
+                        let (first, second) = (V::from_slice(simd, first), V::from_slice(simd, second));
+                        (above, below) = (above | first.simd_gt(second), below | first.simd_lt(second));
+                    }
+                    (larger, smaller) = (larger | above.any_true(), smaller | below.any_true());
+                    if larger & smaller {
+                        break;
+                    }
+                }
+                (!larger, !smaller)
+            },
+        )
+    }
+
+    /// For some pairs of clocks, whether the first can be as large as the second.
+    fn signature(&self, zone: &[u64]) -> u64 {
+        let simd = self.matrix.simd;
+        simd.vectorize(
+            #[inline(always)]
+            || {
+                let mut signature = u64::MAX;
+                for lanes in self.lanes(zone).chunks_exact(V::LEN) {
+                    let below = V::from_slice(simd, lanes).simd_lt(V::all(simd, 1)).to_bitmask();
+                    signature = signature.rotate_left(self.dimension.min(V::LEN) as u32) & !below;
+                }
+                signature
+            },
+        )
+    }
+}

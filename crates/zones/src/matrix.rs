@@ -1,0 +1,230 @@
+//! The working matrix of the vector kernel.
+//!
+//! Every clock has a fixed column, so a row is a few whole vectors and nothing is ever permuted; but only active clocks
+//! have rows, and only those are visited or stored. The column of an inactive clock holds no bounds. Single entries
+//! are written by blending, since a scalar store would stall the next load of its row.
+
+use crate::lane::{Bounds, Lane};
+use crate::{Assignment, Bound, Constraint};
+use fearless_simd::prelude::*;
+
+/// A row has `CHUNKS` vectors, or any number if that is zero.
+#[derive(Clone)]
+pub struct Matrix<S, V, const CHUNKS: usize> {
+    pub simd: S,
+    chunks: usize,
+    cells: Vec<V>,
+    /// Clock 0 is first.
+    pub rows: Vec<u32>,
+    active: Vec<u64>,
+    /// Each lane holds its column's number.
+    columns: Vec<V>,
+}
+
+impl<S: Simd, V: Bounds<S>, const CHUNKS: usize> Matrix<S, V, CHUNKS> {
+    pub fn new(simd: S, dimension: usize) -> Self {
+        let chunks = dimension.div_ceil(V::LEN);
+        assert!(CHUNKS == 0 || CHUNKS == chunks);
+        let numbers = |chunk| V::from_fn(simd, |lane| V::Element::narrow((chunk * V::LEN + lane) as i64));
+        Self {
+            simd,
+            chunks,
+            cells: vec![V::none(simd); dimension * chunks],
+            rows: Vec::with_capacity(dimension),
+            active: vec![0; dimension.div_ceil(64)],
+            columns: (0..chunks).map(numbers).collect(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn chunks(&self) -> usize {
+        if CHUNKS == 0 { self.chunks } else { CHUNKS }
+    }
+
+    /// A stored zone starts with this many words of active bits; the rows of those clocks follow, in order.
+    #[inline(always)]
+    pub fn header_words(&self) -> usize {
+        if CHUNKS == 0 { self.active.len() } else { 1 }
+    }
+
+    #[inline(always)]
+    pub fn cell(&self, row: u32, chunk: usize) -> V {
+        self.cells[row as usize * self.chunks() + chunk]
+    }
+
+    #[inline(always)]
+    pub fn set_cell(&mut self, row: u32, chunk: usize, value: V) {
+        let at = row as usize * self.chunks() + chunk;
+        self.cells[at] = value;
+    }
+
+    #[inline(always)]
+    pub fn entry(&self, row: u32, column: u32) -> V::Element {
+        let chunk = if CHUNKS == 1 { 0 } else { column as usize / V::LEN };
+        self.cells[row as usize * self.chunks() + chunk][column as usize % V::LEN]
+    }
+
+    /// True in the lane of this column alone.
+    #[inline(always)]
+    pub fn column(&self, column: u32, chunk: usize) -> V::Mask {
+        self.columns[chunk].simd_eq(V::all(self.simd, column.into()))
+    }
+
+    #[inline(always)]
+    pub fn load(&mut self, zone: &[u64]) {
+        let (header, body) = zone.split_at(self.header_words());
+        let body: &[V::Element] = bytemuck::cast_slice(body);
+        self.rows.clear();
+        for (word, &bits) in header.iter().enumerate() {
+            self.active[word] = bits;
+            let mut bits = bits;
+            while bits != 0 {
+                let row = word as u32 * 64 + bits.trailing_zeros();
+                bits &= bits - 1;
+                for chunk in 0..self.chunks() {
+                    let start = (self.rows.len() * self.chunks() + chunk) * V::LEN;
+                    self.set_cell(row, chunk, V::from_slice(self.simd, &body[start..start + V::LEN]));
+                }
+                self.rows.push(row);
+            }
+        }
+    }
+
+    /// Writes the stored form, and returns its length. The rows must be in order.
+    #[inline(always)]
+    pub fn store(&self, zone: &mut [u64]) -> usize {
+        let (header, body) = zone.split_at_mut(self.header_words());
+        header.iter_mut().zip(&self.active).for_each(|(to, &bits)| *to = bits);
+        let body: &mut [V::Element] = bytemuck::cast_slice_mut(body);
+        for (position, &row) in self.rows.iter().enumerate() {
+            for chunk in 0..self.chunks() {
+                let start = (position * self.chunks() + chunk) * V::LEN;
+                self.cell(row, chunk).store_slice(&mut body[start..start + V::LEN]);
+            }
+        }
+        self.header_words() + self.rows.len() * self.chunks() * size_of::<V>() / 8
+    }
+
+    /// Gives the clock a row, with no bounds, if it has none.
+    #[inline(always)]
+    pub fn activate(&mut self, clock: u32) {
+        let (word, bit) = (clock as usize / 64, 1 << (clock % 64));
+        if self.active[word] & bit == 0 {
+            self.active[word] |= bit;
+            self.rows.push(clock);
+            for chunk in 0..self.chunks() {
+                self.set_cell(clock, chunk, self.column(clock, chunk).select(V::all(self.simd, 1), V::none(self.simd)));
+            }
+        }
+    }
+
+    /// Keeps exactly the rows of these clocks, in order. Their columns are the caller's to clear.
+    #[inline(always)]
+    pub fn keep_rows(&mut self, wanted: &[u64]) {
+        for word in 0..self.header_words() {
+            let mut missing = wanted[word] & !self.active[word];
+            while missing != 0 {
+                self.activate(word as u32 * 64 + missing.trailing_zeros());
+                missing &= missing - 1;
+            }
+        }
+        self.rows.clear();
+        for word in 0..self.header_words() {
+            let mut bits = wanted[word];
+            self.active[word] = bits;
+            while bits != 0 {
+                self.rows.push(word as u32 * 64 + bits.trailing_zeros());
+                bits &= bits - 1;
+            }
+        }
+    }
+
+    /// Tightens a row with the paths that cost `through` to reach `pivot`.
+    #[inline(always)]
+    pub fn relax(&mut self, row: u32, through: V, pivot: u32) {
+        for chunk in 0..self.chunks() {
+            let paths = self.cell(pivot, chunk).plus(self.simd, through);
+            self.set_cell(row, chunk, self.cell(row, chunk).min(paths));
+        }
+    }
+
+    /// False if nothing is left.
+    #[inline(always)]
+    pub fn constrain(&mut self, constraints: &[Constraint]) -> bool {
+        for &Constraint { left, right, bound } in constraints {
+            self.activate(left);
+            self.activate(right);
+            if self.entry(left, right) <= V::Element::of(bound) {
+                continue;
+            }
+            if self.entry(right, left).bound() + bound < Bound::ZERO {
+                return false;
+            }
+            let bound = V::splat(self.simd, V::Element::of(bound));
+            for position in 0..self.rows.len() {
+                let row = self.rows[position];
+                self.relax(row, V::splat(self.simd, self.entry(row, left)).plus(self.simd, bound), right);
+            }
+        }
+        true
+    }
+
+    #[inline(always)]
+    pub fn assign(&mut self, Assignment { clock, source, offset }: Assignment) {
+        let simd = self.simd;
+        self.activate(source);
+        self.activate(clock);
+        let [more, less] = [offset, -offset].map(|offset| V::Element::of(Bound::at_most(offset)));
+        let own = if CHUNKS == 1 { 0 } else { clock as usize / V::LEN };
+        let column = self.column(clock, own);
+        for position in 0..self.rows.len() {
+            let row = self.rows[position];
+            let mut bound = V::splat(simd, self.entry(row, source));
+            if offset != 0 {
+                bound = bound.plus(simd, V::splat(simd, less));
+            }
+            self.set_cell(row, own, column.select(bound, self.cell(row, own)));
+        }
+        for chunk in 0..self.chunks() {
+            let bounds = self.cell(source, chunk).plus(simd, V::splat(simd, more));
+            self.set_cell(clock, chunk, self.column(clock, chunk).select(V::all(simd, 1), bounds));
+        }
+    }
+
+    /// Lets time pass with some clocks stopped. The result is the smallest zone around the true one.
+    #[inline(always)]
+    pub fn delay(&mut self, stopped: &[u32]) {
+        for chunk in 0..self.chunks() {
+            let mut still = self.column(0, chunk);
+            for &clock in stopped {
+                still |= self.column(clock, chunk);
+            }
+            for position in 1..self.rows.len() {
+                let row = self.rows[position];
+                if !stopped.contains(&row) {
+                    self.set_cell(row, chunk, still.select(V::none(self.simd), self.cell(row, chunk)));
+                }
+            }
+        }
+    }
+
+    /// Applies an upper bound to every clock in one pass, which works because they all end at clock 0.
+    #[inline(always)]
+    pub fn bound_above(&mut self, uppers: &[V]) -> bool {
+        let simd = self.simd;
+        for position in 0..self.rows.len() {
+            let row = self.rows[position];
+            let mut least = V::none(simd);
+            for (chunk, &uppers) in uppers[..self.chunks()].iter().enumerate() {
+                least = least.min(self.cell(row, chunk).plus(simd, uppers));
+            }
+            let least = least.reduce_min();
+            if row != 0 {
+                self.relax(row, V::splat(simd, least), 0);
+            } else if least.bound() < Bound::ZERO {
+                return false;
+            }
+        }
+        true
+    }
+}

@@ -1,0 +1,100 @@
+//! The vector kernel against plain matrices and the textbook extrapolation, on seeded random steps.
+
+use rand::rngs::ChaCha8Rng;
+use rand::{RngExt, SeedableRng};
+use tickproof_zones::*;
+
+fn seeds(default_cases: u64) -> std::ops::Range<u64> {
+    let number = |name: &str| std::env::var(name).ok().and_then(|text| text.parse().ok());
+    let first = number("TICKPROOF_SEED").unwrap_or(1);
+    first..first + number("TICKPROOF_CASES").unwrap_or(default_cases)
+}
+
+fn extrapolated(zone: &ExactZone, dimension: usize, ceilings: &[Ceiling]) -> ExactZone {
+    let ceiling =
+        |clock| ceilings.iter().find(|ceiling| ceiling.clock == clock).map_or((-1, -1), |c| (c.lower, c.upper));
+    let is_above = |clock, ceiling: i64| zone.bound(0, clock) <= Bound::below(-ceiling);
+    let kept = zone.constraints().filter_map(|constraint| {
+        let (Constraint { left, right, bound }, upper) = (constraint, ceiling(constraint.right).1);
+        if left != 0 && (bound.value() > ceiling(left).0 || is_above(left, ceiling(left).0)) {
+            return None;
+        }
+        if right != 0 && is_above(right, upper) {
+            return (left == 0).then_some(Constraint { bound: Bound::below(-upper), ..constraint });
+        }
+        Some(constraint)
+    });
+    ExactZone::everything(dimension).constrained(kept).unwrap()
+}
+
+#[test]
+fn steps_agree_with_plain_matrices() {
+    for seed in seeds(600) {
+        let rng = &mut ChaCha8Rng::seed_from_u64(seed);
+        let dimension = [4, 8, 13, 20, 40, 70][seed as usize % 6];
+        let scale = [1, 1000, 100_000_000][seed as usize / 6 % 3];
+        let clocks: Vec<u32> = (0..4).map(|_| rng.random_range(1..dimension as u32)).collect();
+        let profile = |rng: &mut ChaCha8Rng| {
+            let mut distinct = clocks.clone();
+            distinct.sort();
+            distinct.dedup();
+            let ceiling = |clock| Ceiling {
+                clock,
+                lower: (rng.random_range(-1..6) * scale).max(-1),
+                upper: rng.random_range(0..6) * scale,
+            };
+            let ceilings = distinct.into_iter().map(ceiling).collect();
+            let invariant = vec![(clocks[0], Bound::new(rng.random_range(1..9) * scale, rng.random()))];
+            Profile { ceilings, invariant: if rng.random() { invariant } else { Vec::new() } }
+        };
+        let profiles = [profile(rng), profile(rng)];
+        let new = if seed % 5 == 0 { baseline_zones } else { zones };
+        let mut domain = new(dimension, 9 * scale, &profiles);
+        let (mut region, mut zone) = (domain.origin(), ExactZone::origin(dimension));
+        let mut earlier: Vec<(Vec<u64>, ExactZone)> = Vec::new();
+        for _ in 0..25 {
+            let clock = |rng: &mut ChaCha8Rng| if rng.random_ratio(1, 3) { 0 } else { clocks[rng.random_range(0..4)] };
+            let constraint = |rng: &mut ChaCha8Rng| Constraint {
+                left: clock(rng),
+                right: clock(rng),
+                bound: Bound::new(rng.random_range(-4..5) * scale, rng.random()),
+            };
+            let guard = [constraint(rng), constraint(rng)];
+            let assignment = Assignment {
+                clock: clocks[rng.random_range(0..4)],
+                source: clock(rng),
+                offset: rng.random_range(0..2) * scale,
+            };
+            let (index, delay) = (rng.random_range(0..2), rng.random_ratio(3, 4));
+            let step = Step { guard: &guard, assignments: &[assignment], profiles: &[index], delay, ..Step::default() };
+
+            let profile = &profiles[index as usize];
+            let guarded = zone.clone().constrained(guard);
+            assert_eq!(domain.meets(&region, &guard), guarded.is_some(), "seed {seed}");
+            let expected = guarded.and_then(|mut zone| {
+                let source = zone.clone();
+                zone.assign(assignment);
+                assert!(zone.clone().before(assignment).unwrap().includes(&source), "seed {seed}");
+                if delay {
+                    zone.delay();
+                }
+                zone.constrained(profile.invariant.iter().map(|&(left, bound)| Constraint { left, right: 0, bound }))
+            });
+            let result = domain.step(&region, &step).map(<[u64]>::to_vec);
+            assert_eq!(result.is_some(), expected.is_some(), "seed {seed}");
+            let (Some(result), Some(expected)) = (result, expected) else { continue };
+            (region, zone) = (result, extrapolated(&expected, dimension, &profile.ceilings));
+            for constraint in
+                zone.constraints().filter(|c| [c.left, c.right].iter().all(|c| *c == 0 || clocks.contains(c)))
+            {
+                assert!(!domain.meets(&region, &[!constraint]), "seed {seed}");
+            }
+            for (other_region, other) in &earlier {
+                let inclusion = (other.includes(&zone), zone.includes(other));
+                assert_eq!(domain.compare(&region, other_region), inclusion, "seed {seed}");
+                assert!(!inclusion.0 || domain.signature(&region) & !domain.signature(other_region) == 0);
+            }
+            earlier.push((region.clone(), zone.clone()));
+        }
+    }
+}
