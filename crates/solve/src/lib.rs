@@ -1,1 +1,3 @@
-//! SAT encoding and exact linear arithmetic for Tickproof.
+//! Decision procedures: exact linear arithmetic, and SAT on the intermediate code.
+
+pub mod linear;
