@@ -234,7 +234,8 @@ impl<M: Model> Worker<M> {
                 .and_then(|inserter| inserter.insert(&self.successors, range, &self.parents, &mut self.results))
                 .map_err(End::Limit)?;
         }
-        let waiting = self.found.len();
+        let new = self.results.iter().filter(|result| matches!(result, Inserted::New { .. }));
+        control.count_states(new.count() as u64);
         for (index, &result) in self.results.iter().enumerate() {
             let Inserted::New { node, overtakes } = result else { continue };
             let state = self.successors.get(index);
@@ -247,7 +248,6 @@ impl<M: Model> Worker<M> {
             };
             self.found.push((rank, node));
         }
-        control.count_states((self.found.len() - waiting) as u64);
         for (node, labels, range) in self.sources.drain(..) {
             let targets = range.filter(|&index| model.may_cycle(self.successors.key(index)));
             self.edges.record(node, labels, targets.map(|index| self.results[index]));

@@ -2,7 +2,7 @@
 //!
 //! Variables are taken to hold any value of their declared range; locals are followed through branches and loops.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::{BinaryOp, Expr, FunctionId, Local, Program, Range, Statement, Storage, UnaryOp, VariableId};
 
@@ -14,6 +14,8 @@ pub struct Effects {
     /// Constant tables are left out.
     pub reads: Accesses,
     pub writes: Accesses,
+    /// What each variable may be asked to hold, in range or not.
+    pub stored: BTreeMap<VariableId, Range>,
     pub events: Vec<[Range; 3]>,
     pub can_fault: bool,
     pub chooses: bool,
@@ -137,6 +139,7 @@ impl<'a> Analysis<'a> {
             range: Range::FULL,
             reads: Accesses::default(),
             writes: Accesses::default(),
+            stored: BTreeMap::new(),
             events: Vec::new(),
             can_fault: false,
             chooses: false,
@@ -251,6 +254,7 @@ impl<'a> Analysis<'a> {
                 let variable = self.program.variable(*id);
                 let (index, value) = (self.expr(index, &locals), self.expr(value, &locals));
                 self.check(value, variable.range);
+                self.effects.stored.entry(*id).and_modify(|range| *range = range.join(value)).or_insert(value);
                 if let Some(elements) = self.check(index, variable.indices()) {
                     self.effects.writes.insert(*id, elements);
                 }

@@ -1,9 +1,18 @@
 //! Networks of timed automata for Tickproof.
 
+mod analysis;
+mod check;
+mod compile;
+mod condition;
+mod describe;
 mod network;
 mod query;
+mod replay;
 mod run;
+mod semantics;
+mod space;
 
+pub use check::check;
 pub use network::*;
 pub use query::*;
 pub use run::*;
@@ -33,10 +42,4 @@ pub struct Answer {
     pub outcome: outcome::Outcome,
     /// The run behind the outcome's trace.
     pub run: Option<Run>,
-}
-
-/// Answers each property, in order.
-pub fn check(_network: &Network, properties: &[Property], _options: Options, _control: &engine::Control) -> Vec<Answer> {
-    let unknown = |property: &Property| outcome::Outcome { property: property.text.clone(), ..Default::default() };
-    properties.iter().map(|property| Answer { outcome: unknown(property), run: None }).collect()
 }

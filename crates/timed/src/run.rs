@@ -1,7 +1,7 @@
 //! A concrete run of a network, with exact times.
 
 /// An exact time or clock value.
-pub type Time = num_rational::BigRational;
+pub type Time = solve::linear::Rational;
 
 #[derive(Clone, Debug)]
 pub struct Run {

@@ -1,0 +1,303 @@
+//! `sup`, `inf` and `bounds`: a search proves each bound, and a replayed run shows how close real runs come.
+//!
+//! A measured clock is exact up to a ceiling. If the answer lies beyond it, the ceiling is raised.
+
+use super::safety::Hunt;
+use super::survey::{Extent, Gauge, Interval, Readings, Survey};
+use super::{Checker, Finding, Found};
+use crate::analysis::ceilings::MAX_CONSTANT;
+use crate::compile::{Question, compare_clock};
+use crate::replay::extent::Trial;
+use crate::replay::{Replayer, Witness};
+use crate::space::{Precision, Scratch, Space};
+use crate::{Condition, Extreme, Measure, Quantity, Relation, Time};
+use engine::{Attempt, Counts, End, Exploration, Mark, Model, Order};
+use outcome::Measurement;
+
+const CEILING_GROWTH: i64 = 8;
+
+#[derive(Clone, Debug)]
+pub struct Measured {
+    pub values: Vec<Measurement>,
+    pub witness: Option<Witness>,
+    /// Whether replayed runs meet every bound.
+    pub is_exact: bool,
+}
+
+/// What is known of one measure between searches.
+#[derive(Clone)]
+enum Progress {
+    Open {
+        ceiling: i64,
+    },
+    /// Proved, but no run has met it. `None` if it may be unbounded.
+    Bounded {
+        ceiling: i64,
+        measurement: Option<Measurement>,
+        witness: Option<Witness>,
+    },
+    Exact(Measurement, Option<Witness>),
+}
+
+struct Job<'j> {
+    kind: Extreme,
+    filter: &'j Condition,
+    measures: &'j [Measure],
+    progress: Vec<Progress>,
+    counts: Counts,
+}
+
+impl Checker<'_> {
+    pub(super) fn measure(&self, kind: Extreme, filter: &Condition, measures: &[Measure]) -> Finding {
+        let started = self.control.elapsed();
+        let progress = vec![Progress::Open { ceiling: 0 }; measures.len()];
+        let mut job = Job { kind, filter, measures, progress, counts: Counts::default() };
+        let result =
+            engine::refine(self.control, Precision::Coarse, |precision| match self.survey(&mut job, precision) {
+                Some(Found::Spurious) => {
+                    self.finer(precision, job.counts).map_or_else(|| Attempt::Done(None), Attempt::Refine)
+                }
+                Some(found) => Attempt::Done(Some(found)),
+                None if job.progress.iter().all(|own| matches!(own, Progress::Exact(..))) => Attempt::Done(None),
+                None if job.progress.iter().any(|own| matches!(own, Progress::Open { .. })) => {
+                    Attempt::Refine(precision)
+                }
+                None => self.finer(precision, job.counts).map_or_else(|| Attempt::Done(None), Attempt::Refine),
+            });
+        // A limit that stops the search for a better run leaves the proved bounds standing.
+        let found = match result.unwrap_or_else(|limit| Some(limit.into())) {
+            Some(Found::Run(error)) => Found::Run(error),
+            otherwise => {
+                job.measured().map(Found::Measured).or(otherwise).unwrap_or_else(|| Found::Unknown(self.why_spurious()))
+            }
+        };
+        Finding { found, counts: job.counts, time: self.control.elapsed() - started }
+    }
+
+    /// Searches once and updates the progress. Says so if something else came up.
+    fn survey(&self, job: &mut Job<'_>, precision: Precision) -> Option<Found> {
+        let mut question = Question { goals: vec![job.filter.clone()], ..Question::default() };
+        let mut open = Vec::new();
+        for (index, (measure, progress)) in job.measures.iter().zip(&job.progress).enumerate() {
+            let (&Progress::Open { ceiling } | &Progress::Bounded { ceiling, .. }) = progress else { continue };
+            let ceiling = ceiling.max(self.largest_constant());
+            open.push((index, ceiling, question.measures.len()));
+            match measure.quantity {
+                Quantity::Data(ref value) => question.measures.push(value.clone()),
+                Quantity::Clock(clock) => {
+                    let relation = match job.kind {
+                        Extreme::Sup => Relation::Greater,
+                        Extreme::Inf => Relation::Less,
+                        Extreme::Bounds => Relation::Equal,
+                    };
+                    question.spare_clock |= clock == self.network.clocks.len();
+                    question
+                        .goals
+                        .push(Condition::All(vec![job.filter.clone(), compare_clock(clock, relation, ceiling)]));
+                }
+            }
+        }
+        let compiled = self.compile(&question);
+        let space = &Space::new(&compiled, &question, precision);
+        let replayer = Replayer::new(self.network, &question, self.control);
+        let gauge = |&(index, _, term): &(usize, i64, usize)| match job.measures[index].quantity {
+            Quantity::Data(_) => Gauge::Data(compiled.measures[term]),
+            Quantity::Clock(clock) => Gauge::Clock(clock as u32 + 1),
+        };
+        let readings = open.iter().map(gauge).map(Readings::new).collect();
+        let (kind, stops_at_infinity) = (job.kind, job.kind == Extreme::Sup);
+        let survey = Survey { space, replayer: &replayer, kind, readings, failure: Hunt::default(), stops_at_infinity };
+        let exploration = engine::explore(&space, self.control, Order::Ranked, &survey);
+        job.counts = exploration.counts;
+        let is_cut_short = exploration.end == End::Stopped && !survey.failure.met_spurious();
+        match self.conclude(if is_cut_short { End::Exhausted } else { exploration.end }, &survey.failure, false) {
+            Found::Nothing => {}
+            other => return Some(other),
+        }
+
+        let mut judge = Judge { kind, space, scratch: space.scratch(), replayer: &replayer, exploration: &exploration };
+        for ((index, ceiling, term), readings) in open.into_iter().zip(&survey.readings) {
+            let intervals: Vec<_> =
+                readings.intervals().iter().map(|(interval, &mark)| (interval.clone(), mark)).collect();
+            if !is_cut_short || intervals.last().is_some_and(|([_, high], _)| *high == Extent::Infinite) {
+                let subject = Subject { name: &job.measures[index].name, gauge: readings.gauge, term, ceiling };
+                job.progress[index] = judge.progress(&subject, &intervals);
+            }
+        }
+        None
+    }
+}
+
+impl Job<'_> {
+    fn measured(&self) -> Option<Measured> {
+        let mut measured = Measured { values: Vec::new(), witness: None, is_exact: true };
+        for progress in &self.progress {
+            let (measurement, witness) = match progress {
+                Progress::Exact(measurement, witness) => (measurement, witness),
+                Progress::Bounded { measurement: Some(measurement), witness, .. } => {
+                    measured.is_exact = false;
+                    (measurement, witness)
+                }
+                _ => return None,
+            };
+            measured.values.push(measurement.clone());
+            measured.witness = measured.witness.or_else(|| witness.clone());
+        }
+        Some(measured)
+    }
+}
+
+struct Subject<'s> {
+    name: &'s str,
+    gauge: Gauge,
+    /// Its place among the question's measures, if it is data.
+    term: usize,
+    ceiling: i64,
+}
+
+impl Subject<'_> {
+    fn is_beyond_ceiling(&self, extent: &Extent) -> bool {
+        let (above, below) = (Extent::at(self.ceiling), Extent::at(-self.ceiling));
+        matches!(self.gauge, Gauge::Clock(_)) && (*extent > above || *extent < below)
+    }
+
+    fn raised(&self) -> Progress {
+        if self.ceiling < MAX_CONSTANT / CEILING_GROWTH {
+            return Progress::Open { ceiling: self.ceiling * CEILING_GROWTH };
+        }
+        Progress::Bounded { ceiling: self.ceiling, measurement: None, witness: None }
+    }
+
+    fn unmet(&self, measurement: Option<Measurement>, witness: Option<Witness>) -> Progress {
+        Progress::Bounded { ceiling: self.ceiling, measurement, witness }
+    }
+}
+
+/// Turns what a search saw into answers, by replaying it.
+struct Judge<'j, 'a> {
+    kind: Extreme,
+    space: &'a Space<'a>,
+    scratch: Scratch<'a>,
+    replayer: &'j Replayer<'j>,
+    exploration: &'j Exploration,
+}
+
+impl<'j, 'a: 'j> Judge<'j, 'a> {
+    fn trial(&mut self, mark: Mark) -> Option<Trial<'j>> {
+        self.replayer.trial(self.space, &mut self.scratch, &self.exploration.path(mark))
+    }
+
+    fn replay(&mut self, subject: &Subject<'_>, mark: Mark, sign: i64, claimed: &Extent) -> Option<(Extent, Witness)> {
+        let trial = self.trial(mark)?;
+        match subject.gauge {
+            Gauge::Data(_) => trial.data(subject.term, sign),
+            Gauge::Clock(clock) => trial.clock(clock, sign, claimed),
+        }
+    }
+
+    fn progress(&mut self, subject: &Subject<'_>, intervals: &[(Interval, Mark)]) -> Progress {
+        match self.kind {
+            _ if intervals.is_empty() => Progress::Exact(super::measurement::nowhere(subject.name), None),
+            Extreme::Sup => self.extreme(subject, intervals, 1),
+            Extreme::Inf => self.extreme(subject, intervals, -1),
+            Extreme::Bounds => self.bounds(subject, intervals),
+        }
+    }
+
+    fn extreme(&mut self, subject: &Subject<'_>, intervals: &[(Interval, Mark)], sign: i64) -> Progress {
+        let side = usize::from(sign > 0);
+        let (proved, mark) =
+            intervals.last().map(|(interval, mark)| (&interval[side], *mark)).expect("there is a value");
+        let measurement = |replayed| super::measurement::extreme(subject.name, sign, proved, replayed);
+        if *proved == Extent::Infinite {
+            return match self.unbounded(subject, mark) {
+                Ok(witness) => Progress::Exact(measurement(Some(proved)), Some(witness)),
+                Err(progress) => progress,
+            };
+        }
+        if sign < 0 && subject.is_beyond_ceiling(proved) {
+            return subject.raised();
+        }
+        let mut best: Option<(Extent, Witness)> = None;
+        for (interval, mark) in intervals.iter().rev() {
+            if best.as_ref().is_none_or(|(shown, _)| *shown < interval[side]) {
+                best = best
+                    .into_iter()
+                    .chain(self.replay(subject, *mark, sign, &interval[side]))
+                    .max_by(|a, b| a.0.cmp(&b.0));
+            }
+        }
+        let (shown, witness) = best.unzip();
+        match shown.as_ref() {
+            Some(shown) if shown == proved => Progress::Exact(measurement(Some(shown)), witness),
+            _ if subject.is_beyond_ceiling(proved) => subject.raised(),
+            shown => subject.unmet(Some(measurement(shown)), witness),
+        }
+    }
+
+    /// A run that shows a clock to have no bound, or else what to try next.
+    fn unbounded(&mut self, subject: &Subject<'_>, mark: Mark) -> Result<Witness, Progress> {
+        let (Gauge::Clock(clock), Some(trial)) = (subject.gauge, self.trial(mark)) else {
+            return Err(subject.unmet(None, None));
+        };
+        if let Some((Extent::Infinite, witness)) = trial.clock(clock, 1, &Extent::Infinite) {
+            return Ok(witness);
+        }
+        let ceiling = Extent::at(subject.ceiling);
+        // Unless a real run gets to the ceiling, it is the zones that are too coarse.
+        let is_real = trial.clock(clock, 1, &ceiling).is_some_and(|(shown, _)| shown >= ceiling);
+        trial.pump(clock).ok_or_else(|| {
+            if is_real || subject.ceiling < self.space.largest.max(8) * 64 {
+                subject.raised()
+            } else {
+                subject.unmet(None, None)
+            }
+        })
+    }
+
+    fn bounds(&mut self, subject: &Subject<'_>, intervals: &[(Interval, Mark)]) -> Progress {
+        let is_data = matches!(subject.gauge, Gauge::Data(_));
+        // Each with the state that gives its lower end, and the one that gives its upper end.
+        let mut merged: Vec<(Interval, [Mark; 2])> = Vec::new();
+        for ([low, high], mark) in intervals.iter().rev() {
+            match merged.last_mut() {
+                Some(([_, top], marks)) if touches(top, low, is_data) => {
+                    if high > top {
+                        (*top, marks[1]) = (high.clone(), *mark);
+                    }
+                }
+                _ => merged.push(([low.clone(), high.clone()], [*mark; 2])),
+            }
+        }
+        let mut shown = Vec::new();
+        for ([low, high], marks) in &merged {
+            if let (Gauge::Clock(clock), true) = (subject.gauge, subject.is_beyond_ceiling(high)) {
+                let mut endless = intervals.iter().rev().filter(|([_, high], _)| *high == Extent::Infinite).take(16);
+                if !endless.any(|&(_, mark)| {
+                    self.trial(mark).is_some_and(|trial| trial.reaches_down_to(clock, subject.ceiling))
+                }) {
+                    return subject.raised();
+                }
+            }
+            let ends = [(low, marks[0], -1), (high, marks[1], 1)].into_iter().filter(|end| *end.0 != Extent::Infinite);
+            shown.extend(
+                ends.map(|(end, mark, sign)| self.replay(subject, mark, sign, end).filter(|(shown, _)| shown == end)),
+            );
+        }
+        let is_exact = shown.iter().all(Option::is_some);
+        let measurement =
+            super::measurement::bounds(subject.name, merged.iter().map(|(interval, _)| interval), is_exact);
+        let witness = shown.into_iter().flatten().last().map(|(_, witness)| witness);
+        if is_exact { Progress::Exact(measurement, witness) } else { subject.unmet(Some(measurement), witness) }
+    }
+}
+
+/// Whether nothing lies between the upper end of one interval and the lower end of the next.
+fn touches(top: &Extent, low: &Extent, is_data: bool) -> bool {
+    let (Extent::Finite { value: top, attained: top_attained }, Extent::Finite { value: low, attained }) = (top, low)
+    else {
+        return true;
+    };
+    let overlap = &(top + low) + &Time::from(i64::from(is_data));
+    overlap.is_positive() || overlap.is_zero() && (*top_attained || *attained)
+}

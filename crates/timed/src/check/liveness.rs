@@ -1,0 +1,127 @@
+//! Looks for infinite runs.
+//!
+//! The first search covers zones everywhere, which is as cheap as reachability and proves whatever has no accepting
+//! cycle even then. A cycle that it finds is often real, and the replay tells; only if not does covering go.
+
+use super::{Checker, Finding, Found};
+use crate::Condition;
+use crate::compile::Question;
+use crate::compile::watch::Runs;
+use crate::replay::Replayer;
+use crate::replay::lasso::Word;
+use crate::space::{Precision, Space};
+use engine::{Attempt, Automaton, Counts, Covering, FormulaTooLarge, Infinite, Model};
+use syntax::Ltl;
+
+/// Two more labels say whether a state was entered by waiting or by moving.
+const MAX_ATOMS: usize = 62;
+
+enum Acceptance {
+    Formula(Automaton),
+    /// The labels that must recur.
+    Recurring(u64),
+}
+
+impl Acceptance {
+    fn accepts(&self, Word { labels, loop_start }: &Word) -> bool {
+        match self {
+            Self::Formula(automaton) => automaton.accepts(labels, *loop_start),
+            Self::Recurring(sets) => {
+                loop_start.is_some_and(|start| labels[start..].iter().fold(0, |all, own| all | own) & sets == *sets)
+            }
+        }
+    }
+}
+
+impl Checker<'_> {
+    /// A maximal run that satisfies the formula.
+    pub(super) fn find_run(&self, formula: &Ltl<Condition>) -> Finding {
+        let mut atoms: Vec<Condition> = Vec::new();
+        let mut formula = formula.map(|atom| {
+            atoms.iter().position(|known| known == atom).unwrap_or_else(|| {
+                atoms.push(atom.clone());
+                atoms.len() - 1
+            })
+        });
+        if self.options.ignore_zeno {
+            formula = formula.and(Ltl::Atom(atoms.len()).eventually().always());
+        }
+        self.find_infinite(atoms, true, || Automaton::new(&formula).map(Acceptance::Formula))
+    }
+
+    /// An infinite run of transitions that meets each condition infinitely often.
+    pub(super) fn find_cycle(&self, conditions: &[Condition]) -> Finding {
+        let sets = conditions.len() + if self.options.ignore_zeno { 2 } else { 0 };
+        self.find_infinite(conditions.to_vec(), false, || {
+            Ok(Acceptance::Recurring(!u64::MAX.unbounded_shl(sets as u32)))
+        })
+    }
+
+    fn find_infinite(
+        &self,
+        atoms: Vec<Condition>,
+        may_end: bool,
+        acceptance: impl FnOnce() -> Result<Acceptance, FormulaTooLarge>,
+    ) -> Finding {
+        let (started, mut counts) = (self.control.elapsed(), Counts::default());
+        let found = match self.refusal(&atoms).map_or_else(|| acceptance().map_err(|error| error.to_string()), Err) {
+            Err(reason) => Found::Unsupported(reason),
+            Ok(acceptance) => {
+                let ticks = self.options.ignore_zeno;
+                let question =
+                    Question { atoms, runs: Some(Runs { may_end, ticks }), spare_clock: ticks, ..Question::default() };
+                self.refine_infinite(&question, &acceptance, &mut counts)
+            }
+        };
+        Finding { found, counts, time: self.control.elapsed() - started }
+    }
+
+    fn refusal(&self, atoms: &[Condition]) -> Option<String> {
+        if atoms.len() > MAX_ATOMS {
+            Some(format!("the formula has more than {MAX_ATOMS} different state formulas"))
+        } else if atoms.iter().any(Condition::has_deadlock) {
+            Some("`deadlock` can be used in `E<>`, `A[]`, `sup` and `inf` only".into())
+        } else if atoms.iter().any(Condition::has_diagonals) && self.network.has_stopwatches() {
+            Some("with stopwatches, a liveness query cannot compare one clock with another".into())
+        } else {
+            None
+        }
+    }
+
+    fn refine_infinite(&self, question: &Question, acceptance: &Acceptance, counts: &mut Counts) -> Found {
+        let compiled = self.compile(question);
+        let replayer = Replayer::new(self.network, question, self.control);
+        let covering = if self.options.no_reductions { Covering::OutsideCycles } else { Covering::Everywhere };
+        let result = engine::refine(self.control, (Precision::Coarse, covering), |(precision, covering)| {
+            let space = &Space::new(&compiled, question, precision);
+            let found;
+            (found, *counts) = match acceptance {
+                Acceptance::Formula(automaton) => engine::find_run(&space, self.control, automaton, covering),
+                Acceptance::Recurring(sets) => engine::find_cycle(&space, self.control, *sets, covering),
+            };
+            let scratch = &mut space.scratch();
+            let mut replay = |path: &[_], loop_start| {
+                let (witness, word) = replayer.infinite(&compiled, &space.route(scratch, path)?, loop_start)?;
+                acceptance.accepts(&word).then_some(witness)
+            };
+            let witness = match &found {
+                Infinite::None => return Attempt::Done(Found::Nothing),
+                Infinite::Limit(limit) => return Attempt::Done((*limit).into()),
+                Infinite::Lasso(lasso) => replay(&lasso.states, Some(lasso.loop_start)),
+                Infinite::Prefix(path) => replay(path, None),
+                Infinite::Failure(path) => replayer.to_failure(space, scratch, path),
+            };
+            match (witness, found, precision.finer()) {
+                (Some(witness), ..) => Attempt::Done(Found::Run(witness)),
+                (None, Infinite::Lasso(lasso), _) if !lasso.exact => {
+                    Attempt::Refine((precision, Covering::OutsideCycles))
+                }
+                (None, _, Some(finer)) => Attempt::Refine((finer, covering)),
+                (None, _, None) => Attempt::Done(
+                    self.control.poll().map_or_else(Found::from, |()| Found::Unknown(self.why_spurious())),
+                ),
+            }
+        });
+        result.unwrap_or_else(Found::from)
+    }
+}

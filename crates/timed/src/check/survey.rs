@@ -1,0 +1,138 @@
+//! Goes through every state that satisfies a filter, and notes the values that some quantities take there.
+
+use super::safety::Hunt;
+use crate::compile::formula::Term;
+use crate::replay::{Replayer, Witness};
+use crate::space::{Scratch, Space};
+use crate::{Extreme, Time};
+use engine::{Flow, Mark, Observer, State, Trail};
+use std::collections::BTreeMap;
+use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use zones::Endpoint;
+
+/// How many values are kept for `sup` and `inf`: the runners-up serve when the best has no real run.
+const RUNNERS_UP: usize = 4;
+
+/// How far something goes in one direction, with the sign of that direction. Further is larger.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Extent {
+    Finite { value: Time, attained: bool },
+    Infinite,
+}
+
+impl Extent {
+    pub fn at(value: i64) -> Self {
+        Self::Finite { value: value.into(), attained: true }
+    }
+
+    fn of(end: Option<Endpoint>, sign: i64) -> Self {
+        let finite = |end: Endpoint| Self::Finite {
+            value: Time::new(sign * end.numerator, end.denominator),
+            attained: !end.strict,
+        };
+        end.map_or(Self::Infinite, finite)
+    }
+}
+
+/// The extents downwards and upwards. One that is not asked for is always the same.
+pub type Interval = [Extent; 2];
+
+#[derive(Clone, Copy)]
+pub enum Gauge {
+    Data(Term),
+    Clock(u32),
+}
+
+pub struct Readings {
+    pub gauge: Gauge,
+    /// For `sup` and `inf`, a number that grows with the best extent, to turn most states away without a lock.
+    best: AtomicI64,
+    intervals: Mutex<BTreeMap<Interval, Mark>>,
+}
+
+impl Readings {
+    pub fn new(gauge: Gauge) -> Self {
+        Self { gauge, best: AtomicI64::new(i64::MIN), intervals: Mutex::default() }
+    }
+
+    pub fn intervals(&self) -> MutexGuard<'_, BTreeMap<Interval, Mark>> {
+        self.intervals.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    #[inline]
+    fn note(&self, kind: Extreme, (low, high): (Endpoint, Option<Endpoint>), mark: Mark) {
+        let score = |end: Endpoint, sign: i64| {
+            (end.denominator == 1).then(|| 2 * sign * end.numerator + i64::from(!end.strict))
+        };
+        let score = match kind {
+            Extreme::Sup => high.map_or(Some(i64::MAX), |high| score(high, 1)),
+            Extreme::Inf => score(low, -1),
+            Extreme::Bounds => None,
+        };
+        if score.is_some_and(|score| score <= self.best.load(Relaxed)) {
+            return;
+        }
+        let low = if kind == Extreme::Sup { Extent::at(0) } else { Extent::of(Some(low), -1) };
+        let high = if kind == Extreme::Inf { Extent::at(0) } else { Extent::of(high, 1) };
+        let mut intervals = self.intervals();
+        intervals.entry([low, high]).or_insert(mark);
+        if kind != Extreme::Bounds && intervals.len() > RUNNERS_UP {
+            intervals.pop_first();
+        }
+        self.best.fetch_max(score.unwrap_or(i64::MIN), Relaxed);
+    }
+}
+
+/// The filter is the space's first goal.
+pub struct Survey<'s, 'a> {
+    pub space: &'a Space<'a>,
+    pub replayer: &'s Replayer<'s>,
+    pub kind: Extreme,
+    pub readings: Vec<Readings>,
+    pub failure: Hunt,
+    /// Whether to stop once a clock is seen without an upper bound.
+    pub stops_at_infinity: bool,
+}
+
+impl<'a> Observer<&'a Space<'a>> for Survey<'_, 'a> {
+    fn stored(&self, scratch: &mut Scratch<'a>, state: State<'_>, trail: Trail<'_>) -> Flow {
+        let (stepper, mut region) = scratch.with(state.region);
+        let (mut is_met, mut flow) = (false, Flow::Continue);
+        let has_clocks = self.readings.iter().any(|readings| matches!(readings.gauge, Gauge::Clock(_)));
+        let cases = stepper.goal_cases(&self.space.compiled.goals[0], state.key, &mut region, |region, case| {
+            is_met = true;
+            for readings in &self.readings {
+                let (Gauge::Clock(clock), Some(domain)) = (readings.gauge, &mut region.domain) else { continue };
+                let Some(extent) = domain.extent(region.words, case, clock) else { continue };
+                readings.note(self.kind, extent, trail.mark());
+                if self.stops_at_infinity && extent.1.is_none() {
+                    flow = Flow::Stop;
+                }
+            }
+            if has_clocks { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        });
+        let values = self.readings.iter().filter(|_| is_met).try_for_each(|readings| {
+            if let Gauge::Data(term) = readings.gauge {
+                let value = Endpoint { numerator: stepper.value(term, state.key)?, denominator: 1, strict: false };
+                readings.note(self.kind, (value, Some(value)), trail.mark());
+            }
+            Ok(())
+        });
+        if cases.and(values).is_ok() {
+            return flow;
+        }
+        self.settle(self.replayer.to_failing_query(self.space, scratch, &trail.path()))
+    }
+
+    fn failed(&self, scratch: &mut Scratch<'a>, trail: Trail<'_>) -> Flow {
+        self.settle(self.replayer.to_failure(self.space, scratch, &trail.path()))
+    }
+}
+
+impl Survey<'_, '_> {
+    fn settle(&self, witness: Option<Witness>) -> Flow {
+        if self.failure.settle(self.space, witness) { Flow::Stop } else { Flow::Continue }
+    }
+}

@@ -1,0 +1,172 @@
+//! Conditions in the form that the search evaluates: data as calls, and constant clock constraints ready made.
+
+use crate::analysis::ceilings::MAX_CONSTANT;
+use crate::network::NO_CLOCK;
+use crate::{ClockConstraint, Condition, Relation};
+use ir::{Expr, Function, FunctionId, Program, Statement};
+use std::collections::HashMap;
+use zones::{Assignment, Bound, Constraint};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Term {
+    Constant(i64),
+    Call(FunctionId),
+}
+
+/// `left - right` is below `bound`, or below its negation if `negated`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Comparison {
+    pub left: Term,
+    pub right: Term,
+    pub bound: Term,
+    negated: bool,
+    strict: bool,
+}
+
+impl Comparison {
+    /// Zones number clocks from 1.
+    pub fn with(&self, [left, right, bound]: [i64; 3]) -> Constraint {
+        let bound = bound.clamp(-MAX_CONSTANT, MAX_CONSTANT);
+        let bound = Bound::new(if self.negated { -bound } else { bound }, self.strict);
+        Constraint { left: (left + 1) as u32, right: (right + 1) as u32, bound }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Formula {
+    Data(Term),
+    Fixed(Constraint),
+    Clock(Comparison),
+    /// Whether no transition is possible, now or after a delay.
+    Deadlock(bool),
+    All(Vec<Formula>),
+    Any(Vec<Formula>),
+}
+
+/// A conjunction, with the two commonest kinds of member set apart.
+#[derive(Clone, Debug)]
+pub struct Guard {
+    pub data: Term,
+    pub clocks: Box<[Constraint]>,
+    pub rest: Option<Box<Formula>>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Update {
+    pub function: Option<FunctionId>,
+    /// Whether the function sets clocks. If not, `assignments` has them all.
+    pub emits: bool,
+    pub assignments: Box<[Assignment]>,
+}
+
+pub struct Lowering {
+    pub program: Program,
+    /// Whether code may be simplified.
+    optimize: bool,
+    terms: HashMap<Expr, Term>,
+    updates: HashMap<Function, Update>,
+}
+
+impl Lowering {
+    pub fn new(program: Program, optimize: bool) -> Self {
+        Self { program, optimize, terms: HashMap::new(), updates: HashMap::new() }
+    }
+
+    pub fn term(&mut self, value: &Expr) -> Term {
+        if let Some(known) = value.as_constant().map(Term::Constant).or_else(|| self.terms.get(value).copied()) {
+            return known;
+        }
+        let effects = self.optimize.then(|| self.program.effects_of(value)).filter(|effects| !effects.can_fault);
+        let term = match effects.and_then(|effects| effects.range.as_single()) {
+            Some(constant) => Term::Constant(constant),
+            None => Term::Call(self.program.add_function(Function::returning("test", value.clone()))),
+        };
+        self.terms.insert(value.clone(), term);
+        term
+    }
+
+    /// The relation must not be an equation.
+    pub fn comparison(&mut self, constraint: &ClockConstraint) -> Comparison {
+        let left = self.term(&constraint.left);
+        let right = constraint.right.as_ref().map_or(Term::Constant(NO_CLOCK), |right| self.term(right));
+        let negated = matches!(constraint.relation, Relation::Greater | Relation::GreaterEqual);
+        let (left, right) = if negated { (right, left) } else { (left, right) };
+        let strict = matches!(constraint.relation, Relation::Less | Relation::Greater);
+        Comparison { left, right, bound: self.term(&constraint.bound), negated, strict }
+    }
+
+    /// The condition must be normalized.
+    pub fn formula(&mut self, condition: &Condition) -> Formula {
+        if let Some(value) = condition.as_data() {
+            return Formula::Data(self.term(&value));
+        }
+        match condition {
+            Condition::Clock(constraint) => {
+                let comparison = self.comparison(constraint);
+                match [comparison.left, comparison.right, comparison.bound] {
+                    [Term::Constant(left), Term::Constant(right), Term::Constant(bound)] => {
+                        Formula::Fixed(comparison.with([left, right, bound]))
+                    }
+                    _ => Formula::Clock(comparison),
+                }
+            }
+            Condition::All(members) => Formula::All(members.iter().map(|member| self.formula(member)).collect()),
+            Condition::Any(members) => Formula::Any(members.iter().map(|member| self.formula(member)).collect()),
+            other => Formula::Deadlock(*other == Condition::Deadlock),
+        }
+    }
+
+    pub fn guard(&mut self, condition: &Condition) -> Guard {
+        let (mut data, mut clocks, mut rest) = (Vec::new(), Vec::new(), Vec::new());
+        for member in condition.normalized(true).conjuncts() {
+            // Data may move ahead of a clock constraint, but not of a test that may be what makes it safe.
+            if member.as_data().is_some() && rest.iter().all(|earlier| matches!(earlier, Formula::Clock(_))) {
+                data.push(member.clone());
+                continue;
+            }
+            match self.formula(member) {
+                Formula::Fixed(constraint) if constraint.decided().is_none() => clocks.push(constraint),
+                other => rest.push(other),
+            }
+        }
+        let data = Condition::All(data).as_data().map_or(Term::Constant(1), |data| self.term(&data));
+        Guard { data, clocks: clocks.into(), rest: (!rest.is_empty()).then(|| Box::new(Formula::All(rest))) }
+    }
+
+    /// Takes the clock assignments out of the function if they are all constant and unconditional.
+    pub fn update(&mut self, id: FunctionId) -> Update {
+        let whole = Update { function: Some(id), emits: true, assignments: Box::default() };
+        if !self.optimize {
+            return whole;
+        }
+        let function = Function { name: String::new(), ..self.program.function(id).clone() };
+        if let Some(known) = self.updates.get(&function) {
+            return known.clone();
+        }
+        let (mut assignments, mut body) = (Vec::new(), Vec::new());
+        for statement in &function.body {
+            match statement {
+                Statement::Emit([Expr::Constant(clock), Expr::Constant(source), Expr::Constant(offset @ 0..)]) => {
+                    assignments.push(assignment([*clock, *source, *offset]));
+                }
+                other => body.push(other.clone()),
+            }
+        }
+        let mut returns = false;
+        Statement::walk(&body, &mut |statement| returns |= matches!(statement, Statement::Return(_)));
+        let update = if returns || !self.program.effects_of_statements(&body).events.is_empty() {
+            whole
+        } else {
+            let rest = Function { name: "update".into(), parameters: 0, locals: function.locals, body };
+            let function = (!rest.body.is_empty()).then(|| self.program.add_function(rest));
+            Update { function, emits: false, assignments: assignments.into() }
+        };
+        self.updates.insert(function, update.clone());
+        update
+    }
+}
+
+#[inline]
+pub fn assignment([clock, source, offset]: [i64; 3]) -> Assignment {
+    Assignment { clock: (clock + 1) as u32, source: (source + 1) as u32, offset: offset.min(MAX_CONSTANT) }
+}

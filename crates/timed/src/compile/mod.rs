@@ -1,0 +1,121 @@
+//! A network and a question about it, made ready to search or to replay.
+
+pub mod formula;
+pub mod tables;
+pub mod watch;
+
+use crate::analysis::summary::{Summaries, summarize};
+use crate::analysis::{dead, ranges};
+use crate::{ClockConstraint, Condition, Network, Relation};
+use formula::{Formula, Lowering, Term};
+use ir::{Expr, Field, Layout, VariableId};
+use jit::{Code, Tiering};
+use std::sync::Arc;
+use tables::Tables;
+use watch::{Runs, Watch};
+
+/// Everything that a search evaluates beside the network itself.
+#[derive(Clone, Debug, Default)]
+pub struct Question {
+    pub goals: Vec<Condition>,
+    pub measures: Vec<Expr>,
+    pub atoms: Vec<Condition>,
+    /// For liveness.
+    pub runs: Option<Runs>,
+    /// Adds a clock after the network's own, which only ticks reset.
+    pub spare_clock: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Search {
+        reductions: bool,
+    },
+    /// The code as the front end wrote it, on the evaluator.
+    Replay,
+}
+
+pub struct Compiled<'a> {
+    pub network: &'a Network,
+    pub code: Arc<Code>,
+    pub tables: Tables,
+    pub location_fields: Vec<Field>,
+    pub goals: Vec<Formula>,
+    pub measures: Vec<Term>,
+    pub watch: Option<Watch>,
+    /// The conditions on clocks that the question may test in any state.
+    pub observed: Vec<Condition>,
+    pub summaries: Summaries,
+    /// The live bits at each location, one mask after another. Empty if all are kept.
+    pub live: Vec<u64>,
+    /// The bits that go back to their initial value after every transition. Empty if there are none.
+    pub transient: Vec<u64>,
+    /// Counts clock 0.
+    pub dimension: usize,
+    pub reductions: bool,
+    pub has_priorities: bool,
+    pub has_stopwatches: bool,
+}
+
+impl<'a> Compiled<'a> {
+    pub fn new(network: &'a Network, question: &Question, purpose: Purpose) -> Self {
+        let reductions = purpose == Purpose::Search { reductions: true };
+        let mut program = network.program.clone();
+        if reductions {
+            ranges::narrow(network, &mut program);
+        }
+        let summaries = if purpose == Purpose::Replay { Summaries::new() } else { summarize(network, &program) };
+
+        let mut lowering = Lowering::new(program, purpose != Purpose::Replay);
+        let tables = Tables::new(network, &mut lowering);
+        let goals = question.goals.iter().map(|goal| lowering.formula(&goal.normalized(true))).collect();
+        let measures = question.measures.iter().map(|measure| lowering.term(measure)).collect();
+        let watch = question.runs.map(|runs| watch::Unplaced::new(runs, &question.atoms, &mut lowering));
+        let tiering = if purpose == Purpose::Replay { Tiering::NeverCompile } else { Tiering::WhenHot };
+        let code = Code::with_tiering(lowering.program, tiering);
+        let (program, layout) = (code.program(), code.layout());
+
+        let mut observed = question.goals.clone();
+        observed.extend(watch.iter().flat_map(watch::Unplaced::observed));
+        if question.runs.is_some_and(|runs| runs.ticks) {
+            observed.push(compare_clock(network.clocks.len(), Relation::GreaterEqual, 1));
+        }
+        let conditions = question.goals.iter().chain(&question.atoms);
+        let read: Vec<&Expr> = conditions.flat_map(Condition::expressions).chain(&question.measures).collect();
+        let live = reductions.then(|| dead::live_bits(network, program, layout, &summaries, &read)).flatten();
+        let inert = dead::inert_meta(network, &read);
+        Self {
+            network,
+            tables,
+            location_fields: network.processes.iter().map(|process| layout.field(process.location, 0)).collect(),
+            goals,
+            measures,
+            watch: watch.map(|watch| watch.place(layout)),
+            observed,
+            summaries,
+            live: live.unwrap_or_default().concat(),
+            transient: if inert.is_empty() { Vec::new() } else { dead::mask_of(program, layout, inert) },
+            dimension: 1 + network.clocks.len() + usize::from(question.spare_clock),
+            reductions,
+            has_priorities: network.has_priorities(),
+            has_stopwatches: network.has_stopwatches(),
+            code,
+        }
+    }
+
+    pub fn layout(&self) -> &Layout {
+        self.code.layout()
+    }
+
+    pub fn key_bits(&self) -> usize {
+        let variables = (0..self.code.program().variables.len() as u32).map(VariableId);
+        let used = dead::mask_of(self.code.program(), self.layout(), variables);
+        let last = used.last().map_or(0, |word| 64 - word.leading_zeros() as usize);
+        (used.len() - 1) * 64 + last.max(1)
+    }
+}
+
+pub fn compare_clock(clock: usize, relation: Relation, bound: i64) -> Condition {
+    let (left, bound) = (Expr::Constant(clock as i64), Expr::Constant(bound));
+    Condition::Clock(ClockConstraint { left, right: None, relation, bound })
+}

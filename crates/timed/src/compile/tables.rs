@@ -1,0 +1,183 @@
+//! Locations and edges as flat tables, numbered across all processes.
+
+use super::formula::{Guard, Lowering, Term, Update};
+use crate::{Move, Network, Sync, Urgency};
+use std::collections::HashMap;
+use zones::{Bound, Constraint};
+
+/// Why a location needs a closer look when a state enters or holds it.
+pub mod flags {
+    pub const COMMITTED: u8 = 1;
+    pub const STOPS_TIME: u8 = 2;
+    /// An invariant other than constant upper bounds, or a rate.
+    pub const CONSTRAINS: u8 = 4;
+    pub const SENDS_URGENTLY: u8 = 8;
+}
+
+pub struct EdgeEntry {
+    pub taken_by: Move,
+    /// Among the process's own locations.
+    pub target: u32,
+    pub guard: Guard,
+    pub channel: Option<Term>,
+    pub update: Update,
+}
+
+/// An edge that waits for a partner, on any port from `first` to `last`. A port is a channel or, after those, an event.
+#[derive(Clone, Copy)]
+pub struct Passive {
+    pub first: u32,
+    pub last: u32,
+    pub edge: u32,
+}
+
+pub struct LocationEntry {
+    pub internal: Vec<u32>,
+    pub sends: Vec<u32>,
+    pub urgent_sends: Vec<u32>,
+    /// The synchronisation vectors whose first strong participant has an edge here.
+    pub vectors: Vec<u32>,
+    /// Those with one port, in its order.
+    pub fixed: Vec<Passive>,
+    pub computed: Vec<Passive>,
+    pub uppers: Vec<(u32, Bound)>,
+    /// Without the `uppers`.
+    pub invariant: Guard,
+    /// Each clock, and whether it runs.
+    pub rates: Vec<(Term, Term)>,
+}
+
+pub struct Tables {
+    /// The number of each process's first location.
+    pub first_location: Vec<u32>,
+    pub locations: Vec<LocationEntry>,
+    pub flags: Vec<u8>,
+    pub edges: Vec<EdgeEntry>,
+    /// For each channel, the processes that may receive on it.
+    pub receivers: Vec<Vec<u32>>,
+    /// The vectors with no strong participant.
+    pub weak_vectors: Vec<u32>,
+}
+
+impl Tables {
+    pub fn new(network: &Network, lowering: &mut Lowering) -> Self {
+        let mut tables = Self {
+            first_location: Vec::new(),
+            locations: Vec::new(),
+            flags: Vec::new(),
+            edges: Vec::new(),
+            receivers: vec![Vec::new(); network.channels.len()],
+            weak_vectors: Vec::new(),
+        };
+        let mut led: HashMap<(usize, u32), Vec<u32>> = HashMap::new();
+        for (index, vector) in network.vectors.iter().enumerate() {
+            match vector.participants.iter().find(|participant| !participant.weak) {
+                Some(leader) => led.entry((leader.process, leader.event)).or_default().push(index as u32),
+                None => tables.weak_vectors.push(index as u32),
+            }
+        }
+        for (index, process) in network.processes.iter().enumerate() {
+            tables.first_location.push(tables.locations.len() as u32);
+            process.locations.iter().for_each(|location| tables.add_location(location, lowering));
+            for edge in 0..process.edges.len() as u32 {
+                tables.add_edge(network, Move { process: index as u32, edge }, &led, lowering);
+            }
+        }
+        for location in &mut tables.locations {
+            location.fixed.sort_by_key(|passive| passive.first);
+            location.vectors.sort_unstable();
+            location.vectors.dedup();
+        }
+        tables
+    }
+
+    fn add_location(&mut self, location: &crate::Location, lowering: &mut Lowering) {
+        let mut invariant = lowering.guard(&location.invariant);
+        let (uppers, others): (Vec<Constraint>, _) = invariant.clocks.iter().partition(|c| c.right == 0);
+        invariant.clocks = others.into();
+        let rates = location.rates.iter().map(|rate| (lowering.term(&rate.clock), lowering.term(&rate.running)));
+        let rates: Vec<_> = rates.filter(|rate| !matches!(rate.1, Term::Constant(1))).collect();
+        let is_plain = invariant.data == Term::Constant(1) && invariant.clocks.is_empty() && invariant.rest.is_none();
+        let urgency = match location.urgency {
+            Urgency::Normal => 0,
+            Urgency::Urgent => flags::STOPS_TIME,
+            Urgency::Committed => flags::STOPS_TIME | flags::COMMITTED,
+        };
+        self.flags.push(urgency | if is_plain && rates.is_empty() { 0 } else { flags::CONSTRAINS });
+        self.locations.push(LocationEntry {
+            internal: Vec::new(),
+            sends: Vec::new(),
+            urgent_sends: Vec::new(),
+            vectors: Vec::new(),
+            fixed: Vec::new(),
+            computed: Vec::new(),
+            uppers: uppers.iter().map(|upper| (upper.left, upper.bound)).collect(),
+            invariant,
+            rates,
+        });
+    }
+
+    fn add_edge(
+        &mut self,
+        network: &Network,
+        taken_by: Move,
+        led: &HashMap<(usize, u32), Vec<u32>>,
+        lowering: &mut Lowering,
+    ) {
+        let process = taken_by.process as usize;
+        let edge = &network.processes[process].edges[taken_by.edge as usize];
+        let guard = lowering.guard(&edge.guard);
+        if guard.data == Term::Constant(0) {
+            return;
+        }
+        let (id, source) = (self.edges.len() as u32, self.first_location[process] as usize + edge.source);
+        let (location, channels) = (&mut self.locations[source], network.channels_of(edge));
+        let mut channel = None;
+        match &edge.sync {
+            Sync::Internal => location.internal.push(id),
+            Sync::Send(value) => {
+                channel = Some(lowering.term(value));
+                location.sends.push(id);
+                if network.channels[channels].iter().any(|channel| channel.urgent) {
+                    location.urgent_sends.push(id);
+                    self.flags[source] |= flags::SENDS_URGENTLY;
+                }
+            }
+            Sync::Receive(value) => {
+                let passive =
+                    Passive { first: channels.start as u32, last: channels.end.saturating_sub(1) as u32, edge: id };
+                match lowering.term(value) {
+                    Term::Constant(port) => {
+                        location.fixed.push(Passive { first: port as u32, last: port as u32, edge: id })
+                    }
+                    computed => {
+                        channel = Some(computed);
+                        location.computed.push(passive);
+                    }
+                }
+                for receivers in self.receivers[channels].iter_mut().filter(|all| all.last() != Some(&taken_by.process))
+                {
+                    receivers.push(taken_by.process);
+                }
+            }
+            &Sync::Event(event) => {
+                let port = network.channels.len() as u32 + event;
+                location.fixed.push(Passive { first: port, last: port, edge: id });
+                location.vectors.extend(led.get(&(process, event)).into_iter().flatten());
+            }
+        }
+        let update = edge.update.map(|update| lowering.update(update)).unwrap_or_default();
+        self.edges.push(EdgeEntry { taken_by, target: edge.target as u32, guard, channel, update });
+    }
+}
+
+impl LocationEntry {
+    /// The edges that may answer on a port.
+    #[inline]
+    pub fn passive(&self, port: u32) -> impl Iterator<Item = u32> {
+        let start = if self.fixed.len() > 8 { self.fixed.partition_point(|passive| passive.first < port) } else { 0 };
+        let fixed = self.fixed[start..].iter().take_while(move |passive| passive.first <= port);
+        let all = fixed.chain(&self.computed);
+        all.filter(move |passive| (passive.first..=passive.last).contains(&port)).map(|passive| passive.edge)
+    }
+}

@@ -1,0 +1,221 @@
+//! The zone graph of a network, as a model for the engine.
+
+use crate::Condition;
+use crate::analysis::ceilings::Analysis;
+use crate::analysis::guidance::{Distance, Scores, levels};
+use crate::compile::watch::marker;
+use crate::compile::{Compiled, Question};
+use crate::condition::Demand;
+use crate::semantics::{Failure, Leg, Sink, Stepper, View};
+use engine::{Inclusion, Model, State, Successors};
+use zones::{Constraint, Domain, Profile, Step};
+
+/// How finely sets of valuations are told apart. Each is an over-approximation, so each can prove.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Precision {
+    /// Lower and upper ceilings, and the narrowest lanes. Exact for the reachability of most networks.
+    Coarse,
+    /// One ceiling per clock, differences of clocks decided in every zone, and lanes that cannot overflow. Exact for
+    /// everything but stopwatches.
+    Fine,
+}
+
+impl Precision {
+    pub fn finer(self) -> Option<Self> {
+        (self == Self::Coarse).then_some(Self::Fine)
+    }
+}
+
+pub struct Space<'a> {
+    pub compiled: &'a Compiled<'a>,
+    /// `None` if there are no clocks.
+    domain: Option<Box<dyn Domain>>,
+    diagonals: Vec<Constraint>,
+    key_bits: usize,
+    /// The largest constant that a clock meets.
+    pub largest: i64,
+    levels: Vec<Scores>,
+    distance: Distance,
+}
+
+pub struct Scratch<'a> {
+    pub stepper: Stepper<'a>,
+    pub domain: Option<Box<dyn Domain>>,
+}
+
+/// A stored region.
+pub struct Region<'r> {
+    pub domain: Option<&'r mut dyn Domain>,
+    pub words: &'r [u64],
+}
+
+impl<'a> Scratch<'a> {
+    #[inline]
+    pub fn with<'r>(&'r mut self, words: &'r [u64]) -> (&'r mut Stepper<'a>, Region<'r>) {
+        (&mut self.stepper, Region { domain: self.domain.as_deref_mut().map(|domain| domain as _), words })
+    }
+}
+
+impl Region<'_> {
+    /// The region that a leg leads to, unless it is empty.
+    #[inline]
+    pub fn after(&mut self, Leg { guard, target, keep, .. }: Leg<'_>) -> Option<&[u64]> {
+        let Some(domain) = &mut self.domain else { return Some(&[]) };
+        let (assignments, invariant, profiles) = (&target.assignments[..], &target.invariant[..], &target.profiles[..]);
+        let step =
+            Step { guard, assignments, invariant, profiles, delay: target.delay, stopped: &target.stopped, keep };
+        domain.step(self.words, &step)
+    }
+}
+
+impl View for Region<'_> {
+    #[inline]
+    fn meets_each(&self, constraints: &[Constraint]) -> bool {
+        self.domain.as_ref().is_none_or(|domain| domain.meets_each(self.words, constraints))
+    }
+
+    fn meets(&mut self, constraints: &[Constraint]) -> bool {
+        self.domain.as_mut().is_none_or(|domain| domain.meets(self.words, constraints))
+    }
+}
+
+/// Collects successors for the engine.
+struct Expansion<'e> {
+    region: Region<'e>,
+    out: &'e mut Successors,
+}
+
+impl View for Expansion<'_> {
+    #[inline]
+    fn meets_each(&self, constraints: &[Constraint]) -> bool {
+        self.region.meets_each(constraints)
+    }
+
+    fn meets(&mut self, constraints: &[Constraint]) -> bool {
+        self.region.meets(constraints)
+    }
+}
+
+impl Sink for Expansion<'_> {
+    #[inline(always)]
+    fn leg(&mut self, leg: Leg<'_>) {
+        if let Some(region) = self.region.after(leg) {
+            self.out.push(&leg.target.key, region);
+        }
+    }
+
+    fn failure(&mut self, _: &[u32], guard: &[Constraint], _: Failure) {
+        if self.region.meets(guard) {
+            self.out.fail();
+        }
+    }
+}
+
+impl<'a> Space<'a> {
+    pub fn new(compiled: &'a Compiled<'a>, question: &Question, precision: Precision) -> Self {
+        let (network, layout, is_fine) = (compiled.network, compiled.layout(), precision != Precision::Coarse);
+        let demands = |all: &[Condition]| all.iter().map(|one| Demand::of(network, &one.normalized(true))).collect();
+        let demand = if question.runs.is_some() {
+            Demand::All(demands(&question.atoms))
+        } else {
+            Demand::Any(demands(&question.goals))
+        };
+        let mut space = Self {
+            compiled,
+            domain: None,
+            diagonals: Vec::new(),
+            key_bits: compiled.key_bits(),
+            largest: 0,
+            levels: Vec::new(),
+            distance: Distance::new(network, layout, &demand),
+        };
+        if compiled.dimension == 1 {
+            return space;
+        }
+        let ceilings = Analysis {
+            network,
+            program: compiled.code.program(),
+            summaries: &compiled.summaries,
+            clocks: compiled.dimension - 1,
+            symmetric: is_fine || compiled.has_priorities,
+            per_location: compiled.reductions,
+        }
+        .run(&compiled.observed);
+        let invariants = compiled.tables.locations.iter().map(|location| location.uppers.clone()).chain([Vec::new()]);
+        let profile = |(ceilings, invariant)| Profile { ceilings, invariant };
+        let profiles: Vec<Profile> = ceilings.lists.into_iter().zip(invariants).map(profile).collect();
+        let longest_sum = if is_fine { compiled.dimension as i64 } else { 1 };
+        space.domain = Some(zones::zones(compiled.dimension, ceilings.largest * longest_sum, &profiles));
+        space.largest = ceilings.largest;
+        if is_fine && !compiled.has_stopwatches {
+            space.diagonals = ceilings.diagonals;
+        }
+        if compiled.reductions {
+            space.levels = network.processes.iter().map(|process| levels(process, layout)).collect();
+        }
+        space
+    }
+
+    pub fn origin(&self) -> Vec<u64> {
+        self.domain.as_ref().map_or_else(Vec::new, |domain| domain.origin())
+    }
+
+    pub fn has_ended(&self, key: &[u64]) -> bool {
+        self.compiled.watch.as_ref().is_some_and(|watch| watch.marker.get(key) == marker::ENDED)
+    }
+}
+
+impl<'a> Model for &'a Space<'a> {
+    type Scratch = Scratch<'a>;
+
+    fn key_bits(&self) -> usize {
+        self.key_bits
+    }
+
+    fn scratch(&self) -> Scratch<'a> {
+        let domain = self.domain.as_ref().map(|domain| domain.fork());
+        Scratch { stepper: Stepper::new(self.compiled, &self.diagonals), domain }
+    }
+
+    fn initial(&self, scratch: &mut Scratch<'a>, out: &mut Successors) {
+        let origin = self.origin();
+        let (stepper, region) = scratch.with(&origin);
+        stepper.start(&mut Expansion { region, out });
+    }
+
+    #[inline]
+    fn expand(&self, scratch: &mut Scratch<'a>, state: State<'_>, out: &mut Successors) {
+        if self.has_ended(state.key) {
+            return out.push(state.key, state.region);
+        }
+        let (stepper, region) = scratch.with(state.region);
+        stepper.expand(state.key, &mut Expansion { region, out });
+    }
+
+    fn labels(&self, scratch: &mut Scratch<'a>, state: State<'_>) -> u64 {
+        scratch.stepper.labels(state.key)
+    }
+
+    fn has_regions(&self) -> bool {
+        self.domain.is_some()
+    }
+
+    #[inline]
+    fn compare(&self, _: &mut Scratch<'a>, new: &[u64], stored: &[u64]) -> Inclusion {
+        let (covered, covers) = self.domain.as_ref().map_or((true, true), |domain| domain.compare(new, stored));
+        Inclusion { covered, covers }
+    }
+
+    fn signature(&self, _: &mut Scratch<'a>, region: &[u64]) -> u64 {
+        self.domain.as_ref().map_or(0, |domain| domain.signature(region))
+    }
+
+    #[inline]
+    fn rank(&self, _: &mut Scratch<'a>, state: State<'_>) -> u32 {
+        self.levels.iter().map(|levels| levels.get(state.key)).sum()
+    }
+
+    fn distance(&self, _: &mut Scratch<'a>, state: State<'_>) -> u32 {
+        self.distance.from(state.key)
+    }
+}
