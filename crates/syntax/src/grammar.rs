@@ -109,7 +109,8 @@ impl Parser<'_> {
         }
     }
 
-    fn node(&self, kind: ExprKind, start: Span) -> Result<Expr> {
+    /// An expression that began at `start` and ends with the last token taken.
+    pub fn node(&self, kind: ExprKind, start: Span) -> Result<Expr> {
         let expr = Expr::new(kind, self.since(start));
         if expr.height() > MAX_HEIGHT {
             let message = format!("this expression chains more than {MAX_HEIGHT} operators");

@@ -94,23 +94,30 @@ impl<Atom> Ltl<Atom> {
 const MAX_ATOMS: usize = 4096;
 
 impl Ltl<Expr> {
+    /// See [`Ltl::borrowed_from`].
+    pub fn from_expr(expr: &Expr) -> crate::Result<Self> {
+        Ok(Ltl::borrowed_from(expr)?.map(|&atom| atom.clone()))
+    }
+}
+
+impl<'a> Ltl<&'a Expr> {
     /// The atoms are the largest parts without a temporal operator. A quantifier around a temporal formula is an
     /// atom too, for the caller to expand.
-    pub fn from_expr(expr: &Expr) -> crate::Result<Ltl<Expr>> {
+    pub fn borrowed_from(expr: &'a Expr) -> crate::Result<Self> {
         Ok(match &expr.kind {
             ExprKind::Boolean(true) => Ltl::True,
             ExprKind::Boolean(false) => Ltl::False,
-            ExprKind::Quantified { .. } => Ltl::Atom(expr.clone()),
-            _ if !expr.is_temporal() => Ltl::Atom(expr.clone()),
-            ExprKind::Unary(UnaryOp::Not, inner) => !Ltl::from_expr(inner)?,
-            ExprKind::Unary(UnaryOp::Always, inner) => Ltl::from_expr(inner)?.always(),
-            ExprKind::Unary(UnaryOp::Eventually, inner) => Ltl::from_expr(inner)?.eventually(),
+            ExprKind::Quantified { .. } => Ltl::Atom(expr),
+            _ if !expr.is_temporal() => Ltl::Atom(expr),
+            ExprKind::Unary(UnaryOp::Not, inner) => !Ltl::borrowed_from(inner)?,
+            ExprKind::Unary(UnaryOp::Always, inner) => Ltl::borrowed_from(inner)?.always(),
+            ExprKind::Unary(UnaryOp::Eventually, inner) => Ltl::borrowed_from(inner)?.eventually(),
             ExprKind::Binary(
                 operator @ (BinaryOp::And | BinaryOp::Or | BinaryOp::Imply | BinaryOp::Until | BinaryOp::Xor),
                 left,
                 right,
             ) => {
-                let (left, right) = (Ltl::from_expr(left)?, Ltl::from_expr(right)?);
+                let (left, right) = (Ltl::borrowed_from(left)?, Ltl::borrowed_from(right)?);
                 match operator {
                     BinaryOp::And => left.and(right),
                     BinaryOp::Or => left.or(right),

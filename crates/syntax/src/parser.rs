@@ -68,6 +68,19 @@ impl<'a> Parser<'a> {
         self.position = mark;
     }
 
+    /// The tokens taken since `mark` on one line, without comments.
+    pub fn quote(&self, mark: usize) -> String {
+        let tokens = &self.tokens[mark..self.position];
+        let mut text = String::new();
+        for (index, token) in tokens.iter().enumerate() {
+            if index > 0 && tokens[index - 1].span.end != token.span.start {
+                text.push(' ');
+            }
+            text += token.text;
+        }
+        text
+    }
+
     pub fn at_end(&self) -> bool {
         self.peek().kind == TokenKind::End
     }
@@ -156,6 +169,24 @@ impl<'a> Parser<'a> {
         let outside = std::mem::take(&mut self.line_ends_expression);
         let value = inside(self).and_then(|value| self.expect(close).map(|_| value));
         self.line_ends_expression = outside;
+        value
+    }
+
+    /// Runs a rule on the rest of the current line, and moves on to the next.
+    pub fn within_line<T>(&mut self, rule: impl FnOnce(&mut Self) -> T) -> T {
+        let length =
+            self.tokens[self.position..].iter().skip(1).position(|token| token.starts_line).map_or(0, |at| at + 1);
+        self.within(length, rule)
+    }
+
+    /// Runs a rule as if the text ended after `length` tokens, and moves on to what follows them.
+    pub fn within<T>(&mut self, length: usize, rule: impl FnOnce(&mut Self) -> T) -> T {
+        let end = (self.position + length).min(self.tokens.len() - 1);
+        let last = self.tokens[end.saturating_sub(1)].span;
+        let stop = Token { kind: TokenKind::End, text: "", span: Span { start: last.end, ..last }, starts_line: true };
+        let hidden = std::mem::replace(&mut self.tokens[end], stop);
+        let value = rule(self);
+        (self.tokens[end], self.position) = (hidden, end);
         value
     }
 

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 use std::path::Path;
+use std::sync::OnceLock;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct SourceId(u32);
@@ -35,6 +36,7 @@ pub struct Source {
     /// A path, or a description such as `property 1`.
     pub name: String,
     pub text: String,
+    line_ends: OnceLock<Vec<usize>>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -46,7 +48,7 @@ const MAX_FILE_BYTES: u64 = 1 << 30;
 
 impl Sources {
     pub fn add(&mut self, name: impl Into<String>, text: impl Into<String>) -> SourceId {
-        self.sources.push(Source { name: name.into(), text: text.into() });
+        self.sources.push(Source { name: name.into(), text: text.into(), line_ends: OnceLock::new() });
         SourceId(self.sources.len() as u32 - 1)
     }
 
@@ -85,9 +87,11 @@ impl Sources {
 
     /// The line on which the span starts, counted from 1.
     pub fn line(&self, span: Span) -> usize {
-        let text = self.get(span.source).text.as_bytes();
+        let source = self.get(span.source);
+        let text = source.text.as_bytes();
         let ends_line = |&at: &usize| text[at] == b'\n' || text[at] == b'\r' && text.get(at + 1) != Some(&b'\n');
-        1 + (0..text.len().min(span.start as usize)).filter(ends_line).count()
+        let ends = source.line_ends.get_or_init(|| (0..text.len()).filter(ends_line).collect());
+        1 + ends.partition_point(|&end| end < span.start as usize)
     }
 
     /// `file:line`.

@@ -1,1 +1,84 @@
-//! UPPAAL's formats for Tickproof.
+//! UPPAAL's formats and query language for Tickproof.
+//!
+//! `read` turns text into an [`ast::Model`], and `lower` turns that into a [`timed::Network`] with its properties.
+
+pub mod ast;
+mod lower;
+mod read;
+
+use syntax::{Diagnostics, SourceId, Sources, Span};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Xml,
+    Xta,
+    /// The syntax before version 4.
+    Ta,
+}
+
+#[derive(Clone, Debug, Default)]
+pub enum Queries {
+    /// Those saved in the model.
+    #[default]
+    Embedded,
+    /// A `.q` file: one on each line.
+    File(SourceId),
+    /// One in each source.
+    Each(Vec<SourceId>),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Request {
+    pub queries: Queries,
+    /// New values for constants, named `N` or `Template.N`.
+    pub constants: Vec<(String, i64)>,
+}
+
+#[derive(Debug)]
+pub struct Loaded {
+    pub network: timed::Network,
+    pub properties: Vec<timed::Property>,
+    /// One for each property.
+    pub origins: Vec<QueryOrigin>,
+    pub warnings: Diagnostics,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct QueryOrigin {
+    pub span: Span,
+    /// Its place among the `<query>` elements of an XML file, counted from 1.
+    pub element: Option<usize>,
+    /// It is saved in the model but has a mistake, as happens when a model is edited. The mistake is among the warnings,
+    /// and is the reason of its [`timed::Query::Unsupported`].
+    pub is_broken: bool,
+}
+
+/// Reads and checks a model with its queries.
+pub fn load(sources: &Sources, model: SourceId, format: Format, request: &Request) -> Result<Loaded, Diagnostics> {
+    load_with(sources, request, || read::model(sources, model, format))
+}
+
+/// Like [`load`], for another format that has the same meaning and the same queries.
+pub fn load_with(
+    sources: &Sources,
+    request: &Request,
+    read_model: impl FnOnce() -> Result<ast::Model, Diagnostics> + Send,
+) -> Result<Loaded, Diagnostics> {
+    with_deep_stack(|| {
+        let mut model = read_model()?;
+        match &request.queries {
+            Queries::Embedded => {}
+            Queries::File(file) => model.queries = read::query_file(&sources.text(*file)),
+            Queries::Each(each) => model.queries = each.iter().map(|&id| read::query(&sources.text(id))).collect(),
+        }
+        lower::model(sources, &model, &request.constants)
+    })
+}
+
+/// The nesting limits of expressions, blocks and calls multiply, so the caller's stack may be too small.
+fn with_deep_stack<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(128 << 20).spawn_scoped(scope, work);
+        thread.expect("a thread can be started").join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
