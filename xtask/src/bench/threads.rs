@@ -1,0 +1,41 @@
+//! Two threads against one, by wall time.
+
+use super::Bench;
+use crate::Result;
+use crate::table::{Table, costs, geometric_mean, ratio};
+
+/// A model, the arguments for it, and the verdict.
+const ROWS: [(&str, &[&str], &str); 5] = [
+    ("untimed/filter-5.xta", &["-p", "A[] inside <= 1", "--reductions", "none"], "holds"),
+    ("tchecker/fischer-10.tck", &["-p", "E<> cs1 && cs2"], "violated"),
+    ("tchecker/dining-philosophers-9.tck", &["-p", "E<> eating1 && eating2"], "violated"),
+    ("uppaal/demos/train-gate.xml", &["-p", "A[] not deadlock", "--set", "N=9"], "holds"),
+    ("uppaal/demos/train-gate.xml", &["-p", "Train(0).Appr --> Train(0).Cross", "--set", "N=9"], "holds"),
+];
+
+pub fn run(bench: &Bench) -> Result {
+    let headings = ["Model", "One: wall", "CPU", "Memory", "Two: wall", "CPU", "Memory", "Faster (wall)"];
+    let table = Table::start("Two threads against one", &headings);
+    let mut gains = Vec::new();
+    for (name, arguments, verdict) in ROWS.into_iter().filter(|(name, ..)| bench.wants(name)) {
+        let file = bench.corpus(name)?;
+        let on = |threads| bench.check(&file, &[arguments, &["--threads", threads]].concat(), verdict);
+        let one = on("1")?.run;
+        let mut cells = vec![format!("{name} `{}`", arguments[1..].join(" "))];
+        cells.extend(costs(&one));
+        if one.status.is_some() {
+            let two = on("2")?.run;
+            let gain = one.wall_seconds / two.wall_seconds;
+            cells.extend(costs(&two));
+            cells.push(ratio(gain));
+            if one.wall_seconds > 1.0 {
+                gains.push(gain);
+            }
+        }
+        table.row(cells);
+    }
+    if !gains.is_empty() {
+        println!("\nGeometric mean of the {} rows over a second: {}", gains.len(), ratio(geometric_mean(&gains)));
+    }
+    Ok(())
+}
