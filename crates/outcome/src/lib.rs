@@ -32,6 +32,18 @@ pub enum Verdict {
     Error,
 }
 
+impl Verdict {
+    pub fn name(self) -> &'static str {
+        match self {
+            Verdict::Holds => "holds",
+            Verdict::Violated => "violated",
+            Verdict::Unknown => "unknown",
+            Verdict::Unsupported => "unsupported",
+            Verdict::Error => "error",
+        }
+    }
+}
+
 /// A bound or a response time.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Measurement {
@@ -56,6 +68,27 @@ pub struct Trace {
     pub loop_start: Option<usize>,
     /// How the run ends, as a sentence.
     pub ending: Option<String>,
+    /// Another way to go on from part of the way, which ends differently.
+    pub alternative: Option<Alternative>,
+    /// The hierarchy that the actors form, parents first; empty if they form none.
+    pub tree: Vec<TreeNode>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Alternative {
+    /// How many steps of the trace come before these.
+    pub shared_steps: usize,
+    pub steps: Vec<Step>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TreeNode {
+    /// Its name as an actor. Its values are named `path.property`.
+    pub path: String,
+    /// Its type.
+    pub kind: String,
+    /// An index into [`Trace::tree`].
+    pub parent: Option<usize>,
 }
 
 /// A delay, then some actions; either may be missing.

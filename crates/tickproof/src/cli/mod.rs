@@ -1,0 +1,97 @@
+//! The command line.
+
+mod check;
+mod limits;
+mod progress;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anstream::{AutoStream, ColorChoice};
+use clap::Parser;
+
+use crate::{Loaded, Rejected, Request};
+
+/// Front ends recurse over expressions. Pages that are never touched cost nothing.
+const STACK_BYTES: usize = 256 << 20;
+const BAD_INPUT: u8 = 2;
+
+const AFTER_HELP: &str = "\
+Examples:
+  tickproof check train-gate.xml
+  tickproof check fischer.tck -p 'E<> cs1 && cs2' --json
+  tickproof check freeconf.rules -p confluent
+
+Exit status: 0 all hold, 1 one is violated, 2 bad input or an error in the model, 3 one has no answer.";
+
+/// Can this go wrong, and if so, how exactly? A verifier for embedded software.
+#[derive(Parser)]
+#[command(name = "tickproof", version, after_help = AFTER_HELP)]
+enum Command {
+    /// Prove each property, or show a run that breaks it
+    #[command(after_help = AFTER_HELP)]
+    Check(check::Arguments),
+    /// Read and type-check a file, without a search
+    Lint(Request),
+}
+
+/// Why a command ends without its results.
+#[derive(Debug, thiserror::Error)]
+enum Failure {
+    #[error(transparent)]
+    Rejected(#[from] Rejected),
+    #[error("cannot write the results: {0}")]
+    Output(#[from] io::Error),
+}
+
+/// Runs the command that the process's arguments name.
+pub fn main() -> ExitCode {
+    let worker = std::thread::Builder::new().name("tickproof".into()).stack_size(STACK_BYTES).spawn(|| run(parse()));
+    let message = match worker.map(|worker| worker.join()) {
+        Ok(Ok(Ok(status))) => return status.into(),
+        Ok(Ok(Err(Failure::Rejected(rejected)))) => rejected.render(stderr_has_colour()),
+        Ok(Ok(Err(failure))) => format!("error: {failure}\n"),
+        Ok(Err(_)) => "error: this is a bug in Tickproof, not in your input\n".to_owned(),
+        Err(error) => format!("error: cannot start a thread: {error}\n"),
+    };
+    tell(&message);
+    BAD_INPUT.into()
+}
+
+fn parse() -> Command {
+    Command::parse()
+}
+
+fn run(command: Command) -> Result<u8, Failure> {
+    match command {
+        Command::Check(arguments) => check::run(&arguments),
+        Command::Lint(request) => load(&request).map(|_| 0),
+    }
+}
+
+/// Loads a file and shows its warnings.
+fn load(request: &Request) -> Result<Loaded, Failure> {
+    let loaded = crate::load(request)?;
+    tell(&loaded.warnings(stderr_has_colour()));
+    Ok(loaded)
+}
+
+fn stderr_has_colour() -> bool {
+    AutoStream::choice(&io::stderr()) != ColorChoice::Never
+}
+
+/// Writes to standard error. If that fails, there is nobody left to tell.
+fn tell(message: &str) {
+    let _ = io::stderr().write_all(message.as_bytes());
+}
+
+/// Writes to standard output, with colours only where they are wanted. A reader that has gone is no failure.
+fn print(write: impl FnOnce(&mut Vec<u8>) -> io::Result<()>) -> io::Result<()> {
+    let mut text = Vec::new();
+    write(&mut text)?;
+    let mut out = anstream::stdout();
+    match out.write_all(&text).and_then(|()| out.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        other => other,
+    }
+}

@@ -1,0 +1,33 @@
+//! One module per kind of input, each of which joins a front end to the command line.
+
+use engine::Control;
+use outcome::Outcome;
+use syntax::{Diagnostic, Diagnostics, Sources};
+
+use crate::{Inputs, Request};
+
+/// Reads and type-checks a file and its properties, without a search.
+type Load = fn(&Request, &mut Inputs) -> Result<Box<dyn Job>, Diagnostics>;
+
+/// How the names of each kind's files end, in lower case.
+const KINDS: &[(&[&str], Load)] = &[
+    // One kind a line.
+];
+
+/// A loaded file with its properties.
+pub trait Job {
+    /// Hands `emit` one outcome per property, in order, even after a limit has been reached.
+    fn check(&self, sources: &Sources, control: &Control, emit: &mut dyn FnMut(Outcome));
+}
+
+pub fn load(request: &Request, inputs: &mut Inputs) -> Result<Box<dyn Job>, Diagnostics> {
+    let name = request.file.to_string_lossy().to_lowercase();
+    match KINDS.iter().find(|(endings, _)| endings.iter().any(|ending| name.ends_with(ending))) {
+        Some((_, load)) => load(request, inputs),
+        None => {
+            let endings: Vec<_> = KINDS.iter().flat_map(|(endings, _)| endings.iter().copied()).collect();
+            let message = format!("cannot tell from its name what kind of file {} is", request.file.display());
+            Err(Diagnostic::plain(message).help(format!("the name must end in one of {}", endings.join(", "))).into())
+        }
+    }
+}

@@ -1,0 +1,33 @@
+//! What to check, and under which options.
+
+use std::path::PathBuf;
+
+/// A kind of input with options of its own adds them here, with `#[command(flatten)]`.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct Request {
+    /// A model, firmware or rules; the end of the name tells which
+    pub file: PathBuf,
+    /// A file of queries, one a line
+    #[arg(value_name = "QUERIES.q")]
+    pub queries: Option<PathBuf>,
+    /// Check this property instead of the file's own; may be repeated
+    #[arg(short, long = "property", value_name = "PROPERTY", allow_hyphen_values = true)]
+    pub properties: Vec<String>,
+    /// With `none`, keep only what makes the search finite
+    #[arg(long, value_enum, default_value_t)]
+    pub reductions: Reductions,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Reductions {
+    #[default]
+    All,
+    None,
+}
+
+impl Request {
+    /// The file's own properties, with the default options.
+    pub fn new(file: impl Into<PathBuf>) -> Request {
+        Request { file: file.into(), ..Request::default() }
+    }
+}
