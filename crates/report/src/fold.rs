@@ -28,7 +28,8 @@ pub fn folds(steps: &[Step]) -> Vec<Fold> {
             let hidden_rounds = (matching / period).saturating_sub(1);
             Fold { hidden: start + period..start + period + hidden_rounds * period, period }
         });
-        let best = candidates.filter(|fold| fold.hidden.len() >= FEWEST_HIDDEN).rev().max_by_key(|fold| fold.hidden.len());
+        let best =
+            candidates.filter(|fold| fold.hidden.len() >= FEWEST_HIDDEN).rev().max_by_key(|fold| fold.hidden.len());
         start = best.as_ref().map_or(start + 1, |fold| fold.hidden.end + fold.period);
         folds.extend(best);
     }

@@ -25,7 +25,8 @@ pub struct InputFile {
 impl Report {
     /// 2 if a result is `error`; else 1 if one is `violated`; else 3 if one has no answer; else 0.
     pub fn exit_status(&self) -> u8 {
-        let by_precedence = [(Verdict::Error, 2), (Verdict::Violated, 1), (Verdict::Unknown, 3), (Verdict::Unsupported, 3)];
+        let by_precedence =
+            [(Verdict::Error, 2), (Verdict::Violated, 1), (Verdict::Unknown, 3), (Verdict::Unsupported, 3)];
         by_precedence.into_iter().find(|(verdict, _)| self.count(*verdict) > 0).map_or(0, |(_, status)| status)
     }
 

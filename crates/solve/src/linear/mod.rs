@@ -57,7 +57,11 @@ pub enum Optimum {
     Infeasible,
     Unbounded,
     /// `point` meets every constraint. There the objective is `value` if that is `attained`, else less than 1 below.
-    Bounded { value: Rational, attained: bool, point: Point },
+    Bounded {
+        value: Rational,
+        attained: bool,
+        point: Point,
+    },
 }
 
 impl Problem {

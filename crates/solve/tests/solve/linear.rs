@@ -73,7 +73,8 @@ fn agrees_with_fourier_motzkin() {
             }
         }
         let system = (0..count).fold(system, eliminate);
-        let is_true = |row: &Inequality| row.numbers[count + 1].is_negative() || row.numbers[count + 1].is_zero() && !row.strict;
+        let is_true =
+            |row: &Inequality| row.numbers[count + 1].is_negative() || row.numbers[count + 1].is_zero() && !row.strict;
         let is_feasible = eliminate(system.clone(), count).iter().all(is_true);
         let ceilings = system.iter().filter(|row| row.numbers[count].is_positive());
         let supremum = ceilings.map(|row| (-&row.numbers[count + 1] / &row.numbers[count], !row.strict)).min();

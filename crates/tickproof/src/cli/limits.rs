@@ -56,5 +56,8 @@ fn parse_size(text: &str) -> Result<u64, &'static str> {
         _ => None,
     };
     let bytes = number.trim().parse::<f64>().ok().zip(power).map(|(number, power)| number * 1024_f64.powi(power));
-    bytes.filter(|bytes| *bytes >= 1.0).map(|bytes| bytes as u64).ok_or("expected a size with its unit, such as 500M or 4G")
+    bytes
+        .filter(|bytes| *bytes >= 1.0)
+        .map(|bytes| bytes as u64)
+        .ok_or("expected a size with its unit, such as 500M or 4G")
 }
