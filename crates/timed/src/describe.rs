@@ -5,6 +5,8 @@ use crate::{Configuration, Move, Network, Run, RunStep, Time};
 use ir::{Fault, VariableId};
 use outcome::{Action, Change, Step, Trace};
 
+pub(crate) const NO_INITIAL_STATE: &str = "the initial state breaks an invariant";
+
 fn change(name: &str, value: impl ToString) -> Change {
     Change { name: name.to_owned(), value: value.to_string() }
 }

@@ -10,12 +10,16 @@ mod query;
 mod replay;
 mod run;
 mod semantics;
+mod simulate;
 mod space;
 
 pub use check::check;
+pub use check::coverage::{Coverage, coverage};
 pub use network::*;
 pub use query::*;
+pub use replay::valuation::Window;
 pub use run::*;
+pub use simulate::{Choice, Simulation, simulate};
 
 /// How to search. No option changes a verdict, except that `ignore_zeno` changes which runs count.
 #[derive(Clone, Copy, Debug, Default)]

@@ -10,6 +10,9 @@ use crate::semantics::{Failure, Leg, Sink, Stepper, View};
 use engine::{Inclusion, Model, State, Successors};
 use zones::{Constraint, Domain, Profile, Step};
 
+/// Multiplications: some ten seconds' worth. A count, unlike a time, gives the same answer on every machine.
+const POLYHEDRA_EFFORT: i64 = 4_000_000_000;
+
 /// How finely sets of valuations are told apart. Each is an over-approximation, so each can prove.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Precision {
@@ -18,11 +21,17 @@ pub enum Precision {
     /// One ceiling per clock, differences of clocks decided in every zone, and lanes that cannot overflow. Exact for
     /// everything but stopwatches.
     Fine,
+    /// Polyhedra, for as long as a fixed effort lasts.
+    Exact,
 }
 
 impl Precision {
     pub fn finer(self) -> Option<Self> {
-        (self == Self::Coarse).then_some(Self::Fine)
+        match self {
+            Self::Coarse => Some(Self::Fine),
+            Self::Fine => Some(Self::Exact),
+            Self::Exact => None,
+        }
     }
 }
 
@@ -85,18 +94,14 @@ struct Expansion<'e> {
     out: &'e mut Successors,
 }
 
-impl View for Expansion<'_> {
+impl<'e> Sink for Expansion<'e> {
+    type View = Region<'e>;
+
     #[inline]
-    fn meets_each(&self, constraints: &[Constraint]) -> bool {
-        self.region.meets_each(constraints)
+    fn view(&mut self) -> &mut Region<'e> {
+        &mut self.region
     }
 
-    fn meets(&mut self, constraints: &[Constraint]) -> bool {
-        self.region.meets(constraints)
-    }
-}
-
-impl Sink for Expansion<'_> {
     #[inline(always)]
     fn leg(&mut self, leg: Leg<'_>) {
         if let Some(region) = self.region.after(leg) {
@@ -145,9 +150,14 @@ impl<'a> Space<'a> {
         let profile = |(ceilings, invariant)| Profile { ceilings, invariant };
         let profiles: Vec<Profile> = ceilings.lists.into_iter().zip(invariants).map(profile).collect();
         let longest_sum = if is_fine { compiled.dimension as i64 } else { 1 };
-        space.domain = Some(zones::zones(compiled.dimension, ceilings.largest * longest_sum, &profiles));
+        space.domain = Some(match precision {
+            Precision::Exact => {
+                zones::polyhedra(compiled.dimension, &profiles, ceilings.diagonals.is_empty(), POLYHEDRA_EFFORT)
+            }
+            _ => zones::zones(compiled.dimension, ceilings.largest * longest_sum, &profiles),
+        });
         space.largest = ceilings.largest;
-        if is_fine && !compiled.has_stopwatches {
+        if precision == Precision::Fine && !compiled.has_stopwatches {
             space.diagonals = ceilings.diagonals;
         }
         if compiled.reductions {
@@ -158,6 +168,11 @@ impl<'a> Space<'a> {
 
     pub fn origin(&self) -> Vec<u64> {
         self.domain.as_ref().map_or_else(Vec::new, |domain| domain.origin())
+    }
+
+    /// Whether a search here has lost states.
+    pub fn has_given_up(&self) -> bool {
+        self.domain.as_ref().is_some_and(|domain| domain.has_given_up())
     }
 
     pub fn has_ended(&self, key: &[u64]) -> bool {
@@ -181,6 +196,9 @@ impl<'a> Model for &'a Space<'a> {
         let origin = self.origin();
         let (stepper, region) = scratch.with(&origin);
         stepper.start(&mut Expansion { region, out });
+        if out.is_empty() && !self.compiled.network.ranges_disable {
+            out.fail();
+        }
     }
 
     #[inline]

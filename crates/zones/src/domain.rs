@@ -50,6 +50,11 @@ pub trait Domain: Send + Sync {
     /// A copy with buffers of its own, for another thread.
     fn fork(&self) -> Box<dyn Domain>;
 
+    /// Whether this domain or a fork has run out of effort. Its answers then mean nothing.
+    fn has_given_up(&self) -> bool {
+        false
+    }
+
     /// The region in which every clock is zero.
     fn origin(&self) -> Vec<u64>;
 

@@ -6,8 +6,10 @@ mod exact;
 mod kernel;
 mod lane;
 mod matrix;
+mod polyhedra;
 
 pub use constraint::{Assignment, Bound, Constraint};
 pub use domain::{Ceiling, Domain, Endpoint, Profile, Step};
 pub use exact::ExactZone;
 pub use kernel::{baseline_zones, zones};
+pub use polyhedra::polyhedra;

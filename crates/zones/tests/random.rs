@@ -98,3 +98,60 @@ fn steps_agree_with_plain_matrices() {
         }
     }
 }
+
+#[test]
+fn polyhedra_agree_with_plain_matrices_while_all_clocks_run() {
+    for seed in seeds(400) {
+        let rng = &mut ChaCha8Rng::seed_from_u64(seed);
+        let ceilings = (1..5).map(|clock| Ceiling { clock, lower: 0, upper: 0 }).collect();
+        let mut domain = polyhedra(5, &[Profile { ceilings, invariant: Vec::new() }], false, i64::MAX);
+        let mut known = vec![(domain.origin(), ExactZone::origin(5))];
+        for _ in 0..20 {
+            let (region, zone) = known[known.len() - 1].clone();
+            let mut constraint = || Constraint {
+                left: rng.random_range(0..5),
+                right: rng.random_range(0..5),
+                bound: Bound::new(rng.random_range(-3..5), rng.random()),
+            };
+            let guard = [constraint(), constraint()];
+            let assignment = Assignment { clock: rng.random_range(1..5), source: 0, offset: rng.random_range(0..2) };
+            let step =
+                Step { guard: &guard, assignments: &[assignment], profiles: &[0], delay: true, ..Step::default() };
+            let expected = zone.constrained(guard);
+            assert_eq!(domain.meets(&region, &guard), expected.is_some(), "seed {seed}");
+            let Some(mut zone) = expected else { continue };
+            zone.assign(assignment);
+            zone.delay();
+            let region = domain.step(&region, &step).unwrap().to_vec();
+            for constraint in zone.constraints() {
+                assert!(!domain.meets(&region, &[!constraint]), "seed {seed}");
+                assert_eq!(
+                    domain.meets(&region, &[!constraint.interior()]),
+                    !constraint.bound.is_strict(),
+                    "seed {seed}"
+                );
+            }
+            for (other_region, other) in &known {
+                assert_eq!(
+                    domain.compare(&region, other_region),
+                    (other.includes(&zone), zone.includes(other)),
+                    "seed {seed}"
+                );
+            }
+            known.push((region, zone));
+        }
+    }
+}
+
+#[test]
+fn polyhedra_keep_the_sum_of_two_stopwatches() {
+    let ceilings = (1..4).map(|clock| Ceiling { clock, lower: 9, upper: 9 }).collect();
+    let mut domain = polyhedra(4, &[Profile { ceilings, invariant: Vec::new() }], true, i64::MAX);
+    let mut region = domain.origin();
+    for stopped in [1, 2] {
+        let step = Step { profiles: &[0], delay: true, stopped: &[stopped], ..Step::default() };
+        region = domain.step(&region, &step).unwrap().to_vec();
+    }
+    let (_, most) = domain.extent(&region, &[Constraint::at_most(3, 5), Constraint::at_least(1, 2)], 2).unwrap();
+    assert_eq!(most, Some(Endpoint { numerator: 3, denominator: 1, strict: false }));
+}

@@ -54,15 +54,13 @@ impl Checker<'_> {
         let mut job = Job { kind, filter, measures, progress, counts: Counts::default() };
         let result =
             engine::refine(self.control, Precision::Coarse, |precision| match self.survey(&mut job, precision) {
-                Some(Found::Spurious) => {
-                    self.finer(precision, job.counts).map_or_else(|| Attempt::Done(None), Attempt::Refine)
-                }
+                Some(Found::Spurious) => precision.finer().map_or_else(|| Attempt::Done(None), Attempt::Refine),
                 Some(found) => Attempt::Done(Some(found)),
                 None if job.progress.iter().all(|own| matches!(own, Progress::Exact(..))) => Attempt::Done(None),
                 None if job.progress.iter().any(|own| matches!(own, Progress::Open { .. })) => {
                     Attempt::Refine(precision)
                 }
-                None => self.finer(precision, job.counts).map_or_else(|| Attempt::Done(None), Attempt::Refine),
+                None => precision.finer().map_or_else(|| Attempt::Done(None), Attempt::Refine),
             });
         // A limit that stops the search for a better run leaves the proved bounds standing.
         let found = match result.unwrap_or_else(|limit| Some(limit.into())) {
@@ -110,7 +108,8 @@ impl Checker<'_> {
         let exploration = engine::explore(&space, self.control, Order::Ranked, &survey);
         job.counts = exploration.counts;
         let is_cut_short = exploration.end == End::Stopped && !survey.failure.met_spurious();
-        match self.conclude(if is_cut_short { End::Exhausted } else { exploration.end }, &survey.failure, false) {
+        match self.conclude(space, if is_cut_short { End::Exhausted } else { exploration.end }, &survey.failure, false)
+        {
             Found::Nothing => {}
             other => return Some(other),
         }

@@ -105,6 +105,7 @@ impl Checker<'_> {
                 acceptance.accepts(&word).then_some(witness)
             };
             let witness = match &found {
+                Infinite::None if space.has_given_up() => None,
                 Infinite::None => return Attempt::Done(Found::Nothing),
                 Infinite::Limit(limit) => return Attempt::Done((*limit).into()),
                 Infinite::Lasso(lasso) => replay(&lasso.states, Some(lasso.loop_start)),

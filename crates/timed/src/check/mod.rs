@@ -1,5 +1,6 @@
 //! From queries to verdicts.
 
+pub mod coverage;
 mod extremes;
 mod liveness;
 mod measurement;
@@ -57,7 +58,7 @@ struct Checker<'a> {
 
 /// Answers each property, in order. All `E<>` and `A[]` queries share one search, which comes first.
 pub fn check(network: &Network, properties: &[Property], options: Options, control: &Control) -> Vec<Answer> {
-    let checker = Checker { network, options, control, largest_constant: OnceCell::new() };
+    let checker = Checker::new(network, options, control);
     if let Some(reason) = refusal(network) {
         let refuse = |property| checker.answer(property, Found::Unsupported(reason.clone()).into(), true);
         return properties.iter().map(refuse).collect();
@@ -90,6 +91,10 @@ fn collect_goals(query: &Query, goals: &mut Vec<Condition>) {
 }
 
 impl<'a> Checker<'a> {
+    fn new(network: &'a Network, options: Options, control: &'a Control) -> Self {
+        Self { network, options, control, largest_constant: OnceCell::new() }
+    }
+
     fn compile(&self, question: &Question) -> Compiled<'a> {
         Compiled::new(self.network, question, Purpose::Search { reductions: !self.options.no_reductions })
     }
@@ -101,18 +106,15 @@ impl<'a> Checker<'a> {
         })
     }
 
-    /// The precision to try after a search of this size has found only spurious runs.
-    fn finer(&self, precision: Precision, _: Counts) -> Option<Precision> {
-        precision.finer()
-    }
-
     fn why_spurious(&self) -> String {
         let cause = if self.network.has_stopwatches() {
             "zones over-approximate stopwatches"
         } else {
             "zones over-approximate how this model combines clocks"
         };
-        format!("{cause}, and no run found in them has real delays; try a smaller model, or one with fewer such clocks")
+        format!(
+            "{cause}, no run found in them has real delays, and exact polyhedra did not finish; try a smaller model, or one with fewer such clocks"
+        )
     }
 
     /// `reached` has the findings for the goals that [`collect_goals`] listed, from this property's on.
@@ -198,7 +200,15 @@ impl<'a> Checker<'a> {
         let decide = |holds| if holds { Verdict::Holds } else { Verdict::Violated };
         let mut witness = None;
         (outcome.verdict, outcome.reason) = match found {
-            Found::Nothing => (decide(!run_means_holds), None),
+            Found::Nothing => {
+                outcome.notes.extend(
+                    (counts.discrete_states == 0
+                        && self.network.ranges_disable
+                        && matches!(property.query, Query::Possibly(_) | Query::Invariantly(_) | Query::Cycle(_)))
+                    .then(|| "No state is reachable: the initial ones break an invariant.".into()),
+                );
+                (decide(!run_means_holds), None)
+            }
             Found::Run(run) if run.is_error => (Verdict::Error, witness.insert(run).ending.take()),
             Found::Run(run) => {
                 witness = Some(run);

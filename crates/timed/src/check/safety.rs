@@ -33,6 +33,11 @@ impl Hunt {
         self.spurious.load(Relaxed) > 0
     }
 
+    /// [`Hunt::settle`], for a hunt whose end is the end of the search.
+    pub fn flow(&self, space: &Space<'_>, witness: Option<Witness>) -> Flow {
+        if self.settle(space, witness) { Flow::Stop } else { Flow::Continue }
+    }
+
     /// Takes the result of a replay, and says whether the hunt is over.
     pub fn settle(&self, space: &Space<'_>, witness: Option<Witness>) -> bool {
         let attempts = if space.compiled.has_stopwatches { STOPWATCH_ATTEMPTS } else { 1 };
@@ -70,8 +75,7 @@ impl<'a> Observer<&'a Space<'a>> for Seeker<'_, 'a> {
     }
 
     fn failed(&self, scratch: &mut Scratch<'a>, trail: Trail<'_>) -> Flow {
-        let witness = self.replayer.to_failure(self.space, scratch, &trail.path());
-        if self.failure.settle(self.space, witness) { Flow::Stop } else { Flow::Continue }
+        self.failure.flow(self.space, self.replayer.to_failure(self.space, scratch, &trail.path()))
     }
 }
 
@@ -132,7 +136,7 @@ impl Checker<'_> {
             let met_spurious = hunt.met_spurious();
             let found = match hunt.witness.into_inner() {
                 Some(witness) => Found::Run(witness),
-                None => self.conclude(exploration.end, &seeker.failure, met_spurious),
+                None => self.conclude(space, exploration.end, &seeker.failure, met_spurious),
             };
             let (stored, time) = effort.into_inner().unwrap_or((u64::MAX, self.control.elapsed()));
             let Counts { states, discrete_states, expanded } = exploration.counts;
@@ -147,11 +151,13 @@ impl Checker<'_> {
     }
 
     /// What a search shows about something for which it has no run.
-    pub(super) fn conclude(&self, end: End, failure: &Hunt, met_spurious: bool) -> Found {
+    pub(super) fn conclude(&self, space: &Space<'_>, end: End, failure: &Hunt, met_spurious: bool) -> Found {
         match (failure.witness.get(), end) {
             (Some(witness), _) => Found::Run(witness.clone()),
             (None, End::Limit(limit)) => limit.into(),
-            (None, End::Exhausted) if !met_spurious && !failure.met_spurious() => Found::Nothing,
+            (None, End::Exhausted) if !met_spurious && !failure.met_spurious() && !space.has_given_up() => {
+                Found::Nothing
+            }
             (None, _) => self.control.poll().map_or_else(Found::from, |()| Found::Spurious),
         }
     }

@@ -2,7 +2,7 @@
 
 use super::safety::Hunt;
 use crate::compile::formula::Term;
-use crate::replay::{Replayer, Witness};
+use crate::replay::Replayer;
 use crate::space::{Scratch, Space};
 use crate::{Extreme, Time};
 use engine::{Flow, Mark, Observer, State, Trail};
@@ -123,16 +123,10 @@ impl<'a> Observer<&'a Space<'a>> for Survey<'_, 'a> {
         if cases.and(values).is_ok() {
             return flow;
         }
-        self.settle(self.replayer.to_failing_query(self.space, scratch, &trail.path()))
+        self.failure.flow(self.space, self.replayer.to_failing_query(self.space, scratch, &trail.path()))
     }
 
     fn failed(&self, scratch: &mut Scratch<'a>, trail: Trail<'_>) -> Flow {
-        self.settle(self.replayer.to_failure(self.space, scratch, &trail.path()))
-    }
-}
-
-impl Survey<'_, '_> {
-    fn settle(&self, witness: Option<Witness>) -> Flow {
-        if self.failure.settle(self.space, witness) { Flow::Stop } else { Flow::Continue }
+        self.failure.flow(self.space, self.replayer.to_failure(self.space, scratch, &trail.path()))
     }
 }

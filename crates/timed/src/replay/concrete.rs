@@ -27,19 +27,13 @@ pub struct Offer<'o, V> {
     pub failures: Vec<(Vec<Move>, Vec<Constraint>, Failure)>,
 }
 
-impl<V: View> View for Offer<'_, V> {
-    const IS_CLOSED_UNDER_DELAY: bool = V::IS_CLOSED_UNDER_DELAY;
-
-    fn meets_each(&self, constraints: &[Constraint]) -> bool {
-        self.view.meets_each(constraints)
-    }
-
-    fn meets(&mut self, constraints: &[Constraint]) -> bool {
-        self.view.meets(constraints)
-    }
-}
-
 impl<V: View> Sink for Offer<'_, V> {
+    type View = V;
+
+    fn view(&mut self) -> &mut V {
+        self.view
+    }
+
     fn leg(&mut self, leg: Leg<'_>) {
         if self.view.meets(leg.guard) {
             self.legs.push(OwnedLeg::new(self.compiled, leg));

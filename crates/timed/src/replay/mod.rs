@@ -98,8 +98,11 @@ impl<'a> Replayer<'a> {
 
     /// A run along the path to a step that fails.
     pub fn to_failure<'s>(&self, space: &Space<'s>, scratch: &mut Scratch<'s>, path: &[OwnedState]) -> Option<Witness> {
-        let legs = space.route(scratch, path)?;
-        space.failing_guards(scratch, path).iter().find_map(|guard| {
+        let (legs, guards) = (space.route(scratch, path)?, space.failing_guards(scratch, path));
+        if path.is_empty() && guards.is_empty() && !space.has_given_up() {
+            return Some(Witness::error(self.start(), describe::NO_INITIAL_STATE.into()));
+        }
+        guards.iter().find_map(|guard| {
             let mut concrete = self.follow(space.compiled, &Plan::to(&legs, guard))?;
             let (moves, failure) = concrete.failure()?;
             Some(Witness::error(concrete, describe::failure(self.network, &moves, failure)))

@@ -64,17 +64,14 @@ struct Finder<'f> {
     failing_guards: Vec<Vec<Constraint>>,
 }
 
-impl View for Finder<'_> {
-    fn meets_each(&self, constraints: &[Constraint]) -> bool {
-        self.region.meets_each(constraints)
+impl<'f> Sink for Finder<'f> {
+    type View = Region<'f>;
+
+    #[inline]
+    fn view(&mut self) -> &mut Region<'f> {
+        &mut self.region
     }
 
-    fn meets(&mut self, constraints: &[Constraint]) -> bool {
-        self.region.meets(constraints)
-    }
-}
-
-impl Sink for Finder<'_> {
     fn leg(&mut self, leg: Leg<'_>) {
         let is_open = !self.best.as_ref().is_some_and(|&(_, is_equal)| is_equal);
         let Some(wanted) = self.wanted.filter(|wanted| is_open && wanted.key == leg.target.key) else { return };

@@ -84,8 +84,13 @@ pub struct Leg<'l> {
     pub keep: &'l [Constraint],
 }
 
-/// Receives what can happen next, and is the view of where it happens from.
-pub trait Sink: View {
+/// Receives what can happen next.
+pub trait Sink {
+    type View: View;
+
+    /// Where it happens from.
+    fn view(&mut self) -> &mut Self::View;
+
     fn leg(&mut self, leg: Leg<'_>);
 
     /// Where the view meets the guard, these edges fail. With no edges, a guard or an invariant does.
@@ -176,9 +181,9 @@ impl<'a> Stepper<'a> {
         if let Some(watch) = &compiled.watch {
             self.silent_steps(watch, sink)?;
         }
-        self.list_transitions(sink)?;
+        self.list_transitions(sink.view())?;
         if compiled.has_priorities {
-            self.apply_priorities(sink);
+            self.apply_priorities(sink.view());
         }
         let Self { values, source, target, transitions, silent, .. } = self;
         let is_plain = compiled.watch.is_none() && self.diagonals.is_empty();

@@ -2,8 +2,9 @@
 //! leg so that it decides each threshold and each difference of clocks.
 
 use super::residual::Residual;
+use super::transitions::Span;
 use super::values::Values;
-use super::{Failure, Leg, LegKind, Sink, Stepper, Target};
+use super::{Failure, Leg, LegKind, Sink, Stepper, Target, View};
 use crate::compile::Compiled;
 use crate::compile::watch::{Watch, marker};
 use std::ops::ControlFlow;
@@ -20,6 +21,7 @@ pub struct Buffers {
     sides: Vec<bool>,
     keep: Vec<Constraint>,
     ends: Residual,
+    spans: Vec<Span>,
 }
 
 /// Visits each way to decide the tests that the sink's view meets, with the guard extended to match.
@@ -32,7 +34,7 @@ fn decide<S: Sink>(
     for (side, constraint) in [(true, test), (false, !test)] {
         let known = guard.len();
         guard.extend(constraint.decided().is_none().then_some(constraint));
-        if constraint.decided().unwrap_or_else(|| sink.meets(guard)) {
+        if constraint.decided().unwrap_or_else(|| sink.view().meets(guard)) {
             sides.push(side);
             decide((tests, sides, guard), sink, visit);
             sides.pop();
@@ -190,7 +192,7 @@ impl Stepper<'_> {
                 keep.extend((!stays).then_some(!side));
             }
             for &diagonal in self.diagonals {
-                keep.extend([diagonal, !diagonal].into_iter().find(|&side| !sink.meets_each(&[!side])));
+                keep.extend([diagonal, !diagonal].into_iter().find(|&side| !sink.view().meets_each(&[!side])));
             }
             target.invariant.truncate(own_invariant);
             stop_at_thresholds(watch, thresholds, target);
@@ -215,7 +217,11 @@ impl Stepper<'_> {
             ahead.extend(cell.iter().filter(|&&side| is_deadline(side)));
             let ahead = std::mem::take(ahead);
             // Time does not diverge on a run that is stuck and cannot idle.
-            ends.add(if watch.runs.ticks { false.into() } else { self.stuck(&mut residual, true, &ahead, sink)? });
+            ends.add(if watch.runs.ticks {
+                false.into()
+            } else {
+                self.stuck(&mut residual, true, &ahead, sink.view())?
+            });
             self.silent.tests = ahead;
         }
         let truth = residual.close(ends);
@@ -224,10 +230,16 @@ impl Stepper<'_> {
             self.target.delay = false;
             watch.marker.set(&mut self.target.key, marker::ENDED);
             let kind = if may_idle { LegKind::Idle } else { LegKind::Stuck };
-            let _ = residual.cases(truth, true, sink, |sink, guard| {
-                sink.leg(Leg { kind, edges: &[], guard, target: &self.target, keep: &[] });
+            let Buffers { guard: guards, spans, .. } = &mut self.silent;
+            guards.clear();
+            let _ = residual.cases(truth, true, sink.view(), |_, case| {
+                guards.extend(case);
+                spans.push(Span::since(guards.len() - case.len(), guards));
                 ControlFlow::Continue(())
             });
+            for span in spans.drain(..) {
+                sink.leg(Leg { kind, edges: &[], guard: &guards[span.range()], target: &self.target, keep: &[] });
+            }
         }
         (self.silent.ends, self.silent.cell) = (residual, cell);
         Ok(())
