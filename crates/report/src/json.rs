@@ -6,7 +6,7 @@ use outcome::{Measurement, Outcome};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{InputFile, Report};
+use crate::{InputFile, Report, Table};
 
 const SCHEMA: u32 = 1;
 
@@ -16,6 +16,8 @@ struct Document<'a> {
     version: &'a str,
     inputs: &'a [InputFile],
     results: Vec<Entry<'a>>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    tables: &'a [Table],
 }
 
 #[derive(Serialize)]
@@ -29,7 +31,13 @@ impl Report {
     /// Writes one object, and a line break.
     pub fn write_json(&self, mut out: impl Write) -> io::Result<()> {
         let results = self.results.iter().map(|outcome| Entry { outcome, value: value(&outcome.values) }).collect();
-        let document = Document { schema: SCHEMA, version: env!("CARGO_PKG_VERSION"), inputs: &self.inputs, results };
+        let document = Document {
+            schema: SCHEMA,
+            version: env!("CARGO_PKG_VERSION"),
+            inputs: &self.inputs,
+            results,
+            tables: &self.tables,
+        };
         serde_json::to_writer(&mut out, &document)?;
         writeln!(out)
     }

@@ -2,10 +2,12 @@
 
 mod fold;
 mod json;
+mod table;
 pub mod text;
 
 use outcome::{Outcome, Verdict};
 use serde::Serialize;
+pub use table::Table;
 
 /// Everything that one run found.
 #[derive(Clone, Debug, Default)]
@@ -13,6 +15,7 @@ pub struct Report {
     pub inputs: Vec<InputFile>,
     /// One per property, in order.
     pub results: Vec<Outcome>,
+    pub tables: Vec<Table>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

@@ -6,8 +6,8 @@ use std::io::{self, Write};
 use anstyle::{AnsiColor, Style};
 use outcome::{Action, Change, Outcome, Step, Trace, Verdict};
 
-use crate::Report;
 use crate::fold::folds;
+use crate::{Report, Table};
 
 const DIM: Style = Style::new().dimmed();
 const BOLD: Style = Style::new().bold();
@@ -80,8 +80,21 @@ pub fn write_outcome(out: &mut impl Write, outcome: &Outcome, previous: Option<&
     outcome.trace.as_ref().map_or(Ok(()), |trace| write_trace(out, trace))
 }
 
-/// How many properties got each verdict, if there are several.
+fn write_table(out: &mut impl Write, table: &Table) -> io::Result<()> {
+    let lines = || [&table.columns].into_iter().chain(&table.rows);
+    let widths: Vec<_> =
+        (0..table.columns.len()).map(|at| lines().map(|cells| cells[at].chars().count()).max()).collect();
+    writeln!(out, "\n{BOLD}{}{BOLD:#}", Plain(&table.title))?;
+    lines().try_for_each(|cells| {
+        let padded =
+            |(cell, width): (&String, &Option<usize>)| format!("{:1$}  ", Plain(cell).to_string(), width.unwrap_or(0));
+        writeln!(out, "{}", cells.iter().zip(&widths).map(padded).collect::<String>().trim_end())
+    })
+}
+
+/// The tables, and how many properties got each verdict, if there are several.
 pub fn write_summary(out: &mut impl Write, report: &Report) -> io::Result<()> {
+    report.tables.iter().try_for_each(|table| write_table(out, table))?;
     if report.results.len() < 2 {
         return Ok(());
     }

@@ -18,6 +18,7 @@ use std::fmt;
 
 pub use engine::Control;
 use inputs::Inputs;
+pub use kinds::timed::{Setting, TimedOptions, TraceKind};
 pub use outcome::{Outcome, Trace, Verdict};
 pub use report::Report;
 pub use request::{Reductions, Request};
@@ -60,7 +61,7 @@ impl Loaded {
             on_result(&outcome);
             results.push(outcome);
         });
-        Report { inputs: self.inputs.files.clone(), results }
+        Report { inputs: self.inputs.files.clone(), tables: self.job.tables(&results), results }
     }
 }
 

@@ -16,6 +16,8 @@ pub struct Request {
     /// With `none`, keep only what makes the search finite
     #[arg(long, value_enum, default_value_t)]
     pub reductions: Reductions,
+    #[command(flatten)]
+    pub timed: crate::TimedOptions,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]

@@ -32,6 +32,8 @@ pub struct Request {
     pub queries: Queries,
     /// New values for constants, named `N` or `Template.N`.
     pub constants: Vec<(String, i64)>,
+    /// Whether to fill [`Loaded::probes`].
+    pub probes: bool,
 }
 
 #[derive(Debug)]
@@ -40,7 +42,27 @@ pub struct Loaded {
     pub properties: Vec<timed::Property>,
     /// One for each property.
     pub origins: Vec<QueryOrigin>,
+    pub probes: Vec<Probe>,
+    /// Why the network does not stand for the model, and must not be searched. Every property then says so.
+    pub obstacle: Option<String>,
     pub warnings: Diagnostics,
+}
+
+/// A part of a guard or a query that some reachable state should satisfy.
+#[derive(Debug)]
+pub struct Probe {
+    pub kind: ProbeKind,
+    pub span: Span,
+    /// The template and the edge; empty in a query.
+    pub context: String,
+    pub condition: timed::Condition,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ProbeKind {
+    Disjunct,
+    /// What comes before `imply`, `->` or `-->`.
+    Premise,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -71,8 +93,14 @@ pub fn load_with(
             Queries::File(file) => model.queries = read::query_file(&sources.text(*file)),
             Queries::Each(each) => model.queries = each.iter().map(|&id| read::query(&sources.text(id))).collect(),
         }
-        lower::model(sources, &model, &request.constants)
+        lower::model(sources, &model, request)
     })
+}
+
+/// The text of an expression on one line, with XML's entities spelt out.
+pub fn plain_text(sources: &Sources, span: Span) -> String {
+    let text = sources.snippet(span).replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&");
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 /// The nesting limits of expressions, blocks and calls multiply, so the caller's stack may be too small.

@@ -5,7 +5,7 @@ use report::text;
 use super::limits::Limits;
 use super::progress::with_progress;
 use super::{Failure, load, print};
-use crate::{Outcome, Request};
+use crate::{Outcome, Rejected, Request};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -21,6 +21,11 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<u8, Failure> {
     let control = arguments.limits.start();
     let loaded = load(&arguments.request)?;
+    if loaded.job.lacks_properties() {
+        let error = syntax::Diagnostic::plain("there is nothing to check")
+            .help("name a file of queries, or give one, as in -p 'A[] not deadlock'");
+        return Err(Rejected { diagnostics: error.into(), sources: loaded.inputs.sources }.into());
+    }
     let (mut written, mut previous) = (Ok(()), None);
     let report = with_progress(&control, |progress| {
         loaded.check(&control, |outcome| {

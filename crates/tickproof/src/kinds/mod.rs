@@ -1,5 +1,7 @@
 //! One module per kind of input, each of which joins a front end to the command line.
 
+pub mod timed;
+
 use engine::Control;
 use outcome::Outcome;
 use syntax::{Diagnostic, Diagnostics, Sources};
@@ -12,12 +14,23 @@ type Load = fn(&Request, &mut Inputs) -> Result<Box<dyn Job>, Diagnostics>;
 /// How the names of each kind's files end, in lower case.
 const KINDS: &[(&[&str], Load)] = &[
     // One kind a line.
+    (&[".xml", ".xta", ".ta", ".tck"], timed::load),
 ];
 
 /// A loaded file with its properties.
 pub trait Job {
     /// Hands `emit` one outcome per property, in order, even after a limit has been reached.
     fn check(&self, sources: &Sources, control: &Control, emit: &mut dyn FnMut(Outcome));
+
+    /// What to show after all the results.
+    fn tables(&self, _results: &[Outcome]) -> Vec<report::Table> {
+        Vec::new()
+    }
+
+    /// Whether there is nothing to check.
+    fn lacks_properties(&self) -> bool {
+        false
+    }
 }
 
 pub fn load(request: &Request, inputs: &mut Inputs) -> Result<Box<dyn Job>, Diagnostics> {

@@ -152,7 +152,9 @@ impl<'a> Builder<'a> {
         let template = automaton.template;
         let edge = &template.edges[index];
         self.spend(16, edge.span)?;
+        self.probes.source = Some((self.network.processes.len(), source));
         let (guard, sync) = (self.conjunction(&edge.guard.syntax), self.sync(&edge.sync.syntax));
+        self.probes.source = None;
         let frame = Frame { locals: partial.locals, body: partial.update, in_function: true, ..Frame::default() };
         let (update, frame) = self.in_frame(frame, |builder| builder.block(&edge.update.syntax));
         self.depend_on(&frame);

@@ -8,6 +8,7 @@ use super::frame::Frame;
 use super::types::count;
 use super::values::{Both, MAX_QUANTIFIER_COPIES, Value, balanced};
 use super::{Builder, Lowered};
+use crate::ProbeKind;
 
 /// Pushes the negation down to the atoms.
 pub(super) fn negation(condition: Condition) -> Condition {
@@ -98,12 +99,7 @@ impl<'a> Builder<'a> {
         match &expr.kind {
             ExprKind::Unary(UnaryOp::Not, operand) => self.condition(operand).map(negation),
             ExprKind::Binary(operator @ (BinaryOp::And | BinaryOp::Or | BinaryOp::Imply), left, right) => {
-                let all = *operator == BinaryOp::And;
-                let first = self
-                    .condition(left)
-                    .map(|first| if *operator == BinaryOp::Imply { negation(first) } else { first });
-                let second = self.only_if(&known(&first), all, |builder| builder.condition(right));
-                Ok(joined(all, <[_; 2]>::from((first, second).try_both()?)))
+                self.connective(*operator, left, right)
             }
             ExprKind::Binary(BinaryOp::Xor, left, right) => match (self.condition(left), self.condition(right))
                 .try_both()?
@@ -142,6 +138,28 @@ impl<'a> Builder<'a> {
             ExprKind::Name(name) if name == "deadlock" && self.system.in_query => Ok(Condition::Deadlock),
             _ => self.label_test(expr).map_or_else(|| self.atom(expr), |test| Ok(Condition::Data(test))),
         }
+    }
+
+    fn connective(
+        &mut self,
+        operator: BinaryOp,
+        left: &'a syntax::Expr,
+        right: &'a syntax::Expr,
+    ) -> Lowered<Condition> {
+        let (all, mut first) = (operator == BinaryOp::And, self.condition(left));
+        if operator == BinaryOp::Imply {
+            self.probe(ProbeKind::Premise, left, &first);
+            first = first.map(negation);
+        } else if !all {
+            self.probe(ProbeKind::Disjunct, left, &first);
+        }
+        self.probes.enter(&first, all);
+        let second = self.only_if(&known(&first), all, |builder| builder.condition(right));
+        if operator == BinaryOp::Or {
+            self.probe(ProbeKind::Disjunct, right, &second);
+        }
+        self.probes.leave();
+        Ok(joined(all, <[_; 2]>::from((first, second).try_both()?)))
     }
 
     /// `test ? then : otherwise`, in the form that keeps an invariant convex.

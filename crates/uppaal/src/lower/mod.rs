@@ -8,6 +8,7 @@ mod declare;
 mod frame;
 mod operators;
 mod places;
+mod probes;
 mod queries;
 mod reals;
 mod scope;
@@ -21,7 +22,7 @@ use std::collections::{HashMap, HashSet};
 use syntax::{Diagnostic, Diagnostics, Sources, Span};
 use timed::Network;
 
-use crate::{Loaded, ast};
+use crate::{Loaded, Request, ast};
 
 /// How many expression nodes, array elements and edges a model may expand to.
 const MAX_WORK: u64 = 20_000_000;
@@ -82,6 +83,7 @@ struct Builder<'a> {
     system: system::System<'a>,
     /// Each with whether a declaration took it.
     overrides: Vec<(&'a str, i64, bool)>,
+    probes: probes::Probes,
     hindsight: Hindsight,
     usage: Usage,
     /// The doubles and hybrid clocks that the network leaves out.
@@ -91,7 +93,7 @@ struct Builder<'a> {
     work: u64,
 }
 
-pub(crate) fn model(sources: &Sources, model: &ast::Model, constants: &[(String, i64)]) -> Result<Loaded, Diagnostics> {
+pub(crate) fn model(sources: &Sources, model: &ast::Model, request: &Request) -> Result<Loaded, Diagnostics> {
     let pass = |hindsight| {
         let mut builder = Builder {
             sources,
@@ -106,7 +108,8 @@ pub(crate) fn model(sources: &Sources, model: &ast::Model, constants: &[(String,
             frame: frame::Frame::default(),
             code: calls::Code::default(),
             system: system::System::default(),
-            overrides: constants.iter().map(|(name, value)| (name.as_str(), *value, false)).collect(),
+            overrides: request.constants.iter().map(|(name, value)| (name.as_str(), *value, false)).collect(),
+            probes: probes::Probes::new(request.probes),
             hindsight,
             usage: Usage::default(),
             ignored: Vec::new(),
@@ -128,7 +131,15 @@ pub(crate) fn model(sources: &Sources, model: &ast::Model, constants: &[(String,
         return Err(builder.diagnostics);
     }
     let (properties, origins) = properties.into_iter().unzip();
-    Ok(Loaded { network: builder.network, properties, origins, warnings: builder.diagnostics })
+    let probes = builder.finish_probes();
+    Ok(Loaded {
+        network: builder.network,
+        properties,
+        origins,
+        probes,
+        obstacle: builder.obstacle,
+        warnings: builder.diagnostics,
+    })
 }
 
 impl Builder<'_> {

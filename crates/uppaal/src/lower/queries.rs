@@ -131,6 +131,7 @@ impl<'a> Builder<'a> {
             }
             inner = body;
         }
+        self.probe_premise(cause);
         let (cause, effect) = (self.temporal(cause), self.temporal(effect)).try_both()?;
         Ok(Query::AllRuns(cause.implies(effect.eventually()).always()))
     }
@@ -149,6 +150,7 @@ impl<'a> Builder<'a> {
             return balanced(self.unrolled(variable, values, |builder| builder.temporal(body))?, &mut join)
                 .ok_or(Reported);
         }
+        self.probe_premises_in(expr);
         let formula = Ltl::borrowed_from(expr).map_err(|error| self.report(error))?;
         formula.substitute(&mut |atom| self.temporal(atom))
     }
@@ -170,7 +172,7 @@ impl<'a> Builder<'a> {
         Ok(Measure { name: measure.text.clone(), quantity })
     }
 
-    fn is_in(&self, process: usize, location: usize) -> Expr {
+    pub(super) fn is_in(&self, process: usize, location: usize) -> Expr {
         let current = Expr::load(self.network.processes[process].location, 0.into());
         Expr::binary(ir::BinaryOp::Equal, current, Expr::Constant(location as i64))
     }

@@ -1,0 +1,98 @@
+//! Networks of timed automata: UPPAAL's and TChecker's formats.
+
+mod coverage;
+mod options;
+mod sweep;
+
+use engine::Control;
+pub use options::{Setting, TimedOptions, TraceKind};
+use outcome::{Outcome, Verdict};
+use report::Table;
+use syntax::{Diagnostic, Diagnostics, Sources};
+use timed::Answer;
+use uppaal::{Format, Loaded, Queries};
+
+use super::Job;
+use crate::{Inputs, Reductions, Request};
+
+/// The model under each combination of the constants that are set.
+struct Models {
+    variants: Vec<(sweep::Point, Loaded)>,
+    options: timed::Options,
+    coverage: bool,
+}
+
+pub fn load(request: &Request, inputs: &mut Inputs) -> Result<Box<dyn Job>, Diagnostics> {
+    let options = timed::Options {
+        no_reductions: request.reductions == Reductions::None,
+        trace: request.timed.trace.into(),
+        ignore_zeno: request.timed.ignore_zeno,
+    };
+    Ok(Box::new(Models { variants: variants(request, inputs)?, options, coverage: request.timed.coverage }))
+}
+
+/// The one model that a request names, for commands that sweep no constant.
+pub fn load_one(request: &Request, inputs: &mut Inputs) -> Result<Loaded, Diagnostics> {
+    let [(_, loaded)] =
+        variants(request, inputs)?.try_into().map_err(|_| Diagnostic::plain("only `check` sweeps a constant"))?;
+    Ok(loaded)
+}
+
+fn variants(request: &Request, inputs: &mut Inputs) -> Result<Vec<(sweep::Point, Loaded)>, Diagnostics> {
+    let model = inputs.read_text(&request.file)?;
+    let file = request.queries.as_ref().map(|path| inputs.read_text(path)).transpose()?;
+    let queries = match file {
+        _ if !request.properties.is_empty() => Queries::Each(inputs.properties(request)),
+        Some(file) => Queries::File(file),
+        None => Queries::Embedded,
+    };
+    let extension = request.file.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    let mut variants = Vec::new();
+    for point in sweep::points(&request.timed.set)? {
+        let request = uppaal::Request {
+            queries: queries.clone(),
+            constants: point.constants.clone(),
+            probes: request.timed.coverage,
+        };
+        let loaded = match extension.as_str() {
+            "tck" => tck::load(&inputs.sources, model, &request),
+            "xta" => uppaal::load(&inputs.sources, model, Format::Xta, &request),
+            "ta" => uppaal::load(&inputs.sources, model, Format::Ta, &request),
+            _ => uppaal::load(&inputs.sources, model, Format::Xml, &request),
+        };
+        let mut loaded = loaded.map_err(|errors| point.explain(errors))?;
+        inputs.warnings.extend(std::mem::take(&mut loaded.warnings));
+        variants.push((point, loaded));
+    }
+    Ok(variants)
+}
+
+pub fn answers(loaded: &Loaded, options: timed::Options, control: &Control) -> Vec<Answer> {
+    let mut answers = timed::check(&loaded.network, &loaded.properties, options, control);
+    for (answer, _) in answers.iter_mut().zip(&loaded.origins).filter(|(_, origin)| origin.is_broken) {
+        answer.outcome.verdict = Verdict::Error;
+    }
+    answers
+}
+
+impl Job for Models {
+    fn check(&self, sources: &Sources, control: &Control, emit: &mut dyn FnMut(Outcome)) {
+        for (point, loaded) in &self.variants {
+            for Answer { outcome, .. } in answers(loaded, self.options, control) {
+                emit(Outcome { property: point.name(&outcome.property), ..outcome });
+            }
+            if self.coverage {
+                let outcome = coverage::outcome(loaded, sources, self.options, control);
+                emit(Outcome { property: point.name(&outcome.property), ..outcome });
+            }
+        }
+    }
+
+    fn tables(&self, results: &[Outcome]) -> Vec<Table> {
+        sweep::table(&self.variants, results).into_iter().collect()
+    }
+
+    fn lacks_properties(&self) -> bool {
+        !self.coverage && self.variants.iter().all(|(_, loaded)| loaded.properties.is_empty())
+    }
+}
