@@ -1,0 +1,3 @@
+//! UPPAAL's and TChecker's models.
+
+mod random;
