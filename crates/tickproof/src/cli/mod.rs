@@ -3,6 +3,8 @@
 mod check;
 mod limits;
 mod progress;
+mod simulate;
+mod verifyta;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -33,6 +35,10 @@ enum Command {
     Check(check::Arguments),
     /// Read and type-check a file, without a search
     Lint(Request),
+    /// Show one run of a timed model, at random or step by step
+    Simulate(simulate::Arguments),
+    /// Stand in for UPPAAL's verifyta; so does a link to this program with that name
+    Verifyta(verifyta::Arguments),
 }
 
 /// Why a command ends without its results.
@@ -59,12 +65,18 @@ pub fn main() -> ExitCode {
 }
 
 fn parse() -> Command {
-    Command::parse()
+    let mut arguments: Vec<_> = std::env::args_os().collect();
+    if arguments.first().is_some_and(verifyta::is_own_name) {
+        arguments.splice(..1, ["tickproof".into(), "verifyta".into()]);
+    }
+    Command::parse_from(arguments)
 }
 
 fn run(command: Command) -> Result<u8, Failure> {
     match command {
         Command::Check(arguments) => check::run(&arguments),
+        Command::Simulate(arguments) => simulate::run(&arguments),
+        Command::Verifyta(arguments) => verifyta::run(&arguments),
         Command::Lint(request) => load(&request).map(|_| 0),
     }
 }

@@ -28,6 +28,9 @@ impl Reader {
                     if !parser.at("}") {
                         parser.recover(mark);
                     }
+                    while parser.at("else") {
+                        parser.recover(parser.mark());
+                    }
                 }
             }
         }
