@@ -14,10 +14,10 @@ const PROBE_SHARE: u64 = 48;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Order {
-    /// By rank, with a small share of the time given to a depth-first probe that has a store of its own.
+    /// Level by level and large regions first, with a small share of the time given to a depth-first probe that has a store of its own.
     #[default]
     Mixed,
-    /// By rank alone, for when every state has to be seen.
+    /// The same without the probe, for when every state has to be seen.
     Ranked,
     /// Breadth first on one thread, so that the first path to any state is a shortest one.
     Shortest,
@@ -96,6 +96,14 @@ pub fn explore<M: Model>(model: &M, control: &Control, order: Order, observer: &
         }
     };
     let counts = portfolio.counts();
+    if std::env::var("DBG").is_ok() {
+        eprintln!(
+            "expanded {} nodes {} probe {}",
+            counts.expanded,
+            portfolio.main.store().end(),
+            portfolio.probe.store().end()
+        );
+    }
     Exploration { end, counts, main: portfolio.main.into_store(), probe: portfolio.probe.into_store() }
 }
 

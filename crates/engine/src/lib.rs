@@ -18,7 +18,7 @@ pub use control::{Control, Limit};
 pub use cycle::{Infinite, Lasso, find_cycle};
 pub use explore::{Exploration, Flow, Mark, Observer, Order, Path, Trail, explore};
 pub use ltl::{Automaton, FormulaTooLarge, find_run};
-pub use model::{Inclusion, Model, OwnedState, State, Successors, key_words};
+pub use model::{Inclusion, Model, OwnedState, State, Successors, Summary, key_words};
 pub use reach::{Reached, reach};
 pub use refine::{Attempt, refine};
 pub use search::End;

@@ -35,6 +35,9 @@ pub struct Inclusion {
     pub covers: bool,
 }
 
+/// Numbers below 2^15, none of which grows when a region does. Comparing these spares most comparisons of regions.
+pub type Summary = [u16; 16];
+
 /// A transition system that searches explore, on several threads at once.
 ///
 /// Successors must depend on the state alone: a search keeps only parents, and the model finds the steps of a path by
@@ -66,9 +69,8 @@ pub trait Model: Sync {
         Inclusion { covered: new == stored, covers: new == stored }
     }
 
-    /// A summary whose bits only grow with the region, which spares most comparisons.
-    fn signature(&self, _scratch: &mut Self::Scratch, _region: &[u64]) -> u64 {
-        0
+    fn summary(&self, _scratch: &mut Self::Scratch, _region: &[u64]) -> Summary {
+        Summary::default()
     }
 
     /// Whether reachability merges all regions of a key with [`Model::join`]. Paths then show keys, not runs.
@@ -79,9 +81,9 @@ pub trait Model: Sync {
     /// Widens `region` to hold `stored` as well.
     fn join(&self, _scratch: &mut Self::Scratch, _region: &mut Vec<u64>, _stored: &[u64]) {}
 
-    /// States of lower rank are expanded first, and equals in the order found.
-    fn rank(&self, _scratch: &mut Self::Scratch, _state: State<'_>) -> u32 {
-        0
+    /// Whether no other region can cover this one, so that expanding it at once wastes nothing.
+    fn is_maximal(&self, _scratch: &mut Self::Scratch, _region: &[u64]) -> bool {
+        false
     }
 
     /// A guess at the number of steps to a goal, which steers the depth-first probe.

@@ -1,9 +1,14 @@
 //! The nodes waiting to be expanded. Threads visit it once per batch, to leave what they found and take more.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
-const MAX_RANK: usize = 1 << 14;
+#[derive(Clone, Copy)]
+pub struct Task {
+    pub node: u32,
+    /// The length of its path.
+    pub depth: u32,
+}
 
 #[derive(Default)]
 pub struct Queue {
@@ -13,9 +18,9 @@ pub struct Queue {
 
 #[derive(Default)]
 struct Waiting {
-    by_rank: Vec<VecDeque<u32>>,
-    /// No lower rank has a node.
-    lowest: usize,
+    /// The lowest rank is taken first. None is empty.
+    by_rank: BTreeMap<u32, VecDeque<Task>>,
+    spare: Vec<VecDeque<Task>>,
     count: usize,
     /// How many more nodes may be taken in this round.
     budget: u64,
@@ -48,9 +53,10 @@ impl Queue {
     }
 
     /// Adds the nodes found, each with its rank, and replaces the batch. It comes back empty when the round is over.
-    pub fn exchange(&self, found: &mut Vec<(u32, u32)>, batch: &mut Vec<u32>, appetite: Appetite) {
+    pub fn exchange(&self, found: &mut Vec<(u32, Task)>, batch: &mut Vec<Task>, appetite: Appetite) {
         let mut waiting = self.lock();
-        found.drain(..).for_each(|(rank, node)| waiting.push(rank, node));
+        waiting.add(found);
+        found.clear();
         waiting.busy -= usize::from(!batch.is_empty());
         batch.clear();
         while waiting.count == 0 && waiting.busy > 0 && waiting.budget > 0 {
@@ -69,27 +75,21 @@ impl Queue {
 }
 
 impl Waiting {
-    #[inline]
-    fn push(&mut self, rank: u32, node: u32) {
-        let rank = (rank as usize).min(MAX_RANK);
-        if rank >= self.by_rank.len() {
-            self.by_rank.resize_with(rank + 1, VecDeque::new);
+    fn add(&mut self, found: &[(u32, Task)]) {
+        for run in found.chunk_by(|first, second| first.0 == second.0) {
+            let tasks = self.by_rank.entry(run[0].0).or_insert_with(|| self.spare.pop().unwrap_or_default());
+            tasks.extend(run.iter().map(|&(_, task)| task));
         }
-        self.by_rank[rank].push_back(node);
-        self.lowest = self.lowest.min(rank);
-        self.count += 1;
+        self.count += found.len();
     }
 
-    fn take(&mut self, batch: &mut Vec<u32>, appetite: Appetite) {
-        while self.by_rank[self.lowest].is_empty() {
-            self.lowest += 1;
-        }
-        let nodes = &mut self.by_rank[self.lowest];
-        let size = appetite.batch.min(self.count.div_ceil(appetite.threads)).min(nodes.len());
-        if appetite.newest_first {
-            batch.extend(nodes.drain(nodes.len() - size..));
-        } else {
-            batch.extend(nodes.drain(..size));
+    fn take(&mut self, batch: &mut Vec<Task>, appetite: Appetite) {
+        let Some(mut lowest) = self.by_rank.first_entry() else { return };
+        let tasks = lowest.get_mut();
+        let size = appetite.batch.min(self.count.div_ceil(appetite.threads)).min(tasks.len());
+        batch.extend(tasks.drain(if appetite.newest_first { tasks.len() - size..tasks.len() } else { 0..size }));
+        if tasks.is_empty() {
+            self.spare.push(lowest.remove());
         }
         self.count -= size;
         self.budget = self.budget.saturating_sub(size as u64);

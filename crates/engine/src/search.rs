@@ -1,7 +1,7 @@
 //! One search over one store, which can be paused and run again.
 
 use crate::graph::EdgeLog;
-use crate::queue::{Appetite, Queue};
+use crate::queue::{Appetite, Queue, Task};
 use crate::store::{Counts, Covering, Inserted, Inserter, Local, NO_PARENT, SESSION, Store};
 use crate::{Control, Flow, Limit, Model, Observer, Successors, Trail, key_words};
 use std::sync::OnceLock;
@@ -13,7 +13,7 @@ const STACK_BYTES: usize = 64 << 20;
 pub enum Strategy {
     /// Level by level, expanding even what a deeper state covers, so that paths are shortest.
     Breadth,
-    /// By the model's ranks.
+    /// Level by level, but large regions first.
     Ranked,
     /// Depth first, towards the goal.
     Probe,
@@ -50,11 +50,11 @@ struct Worker<M: Model> {
     scratch: M::Scratch,
     local: Local,
     key: Vec<u64>,
-    batch: Vec<u32>,
+    batch: Vec<Task>,
     successors: Successors,
-    parents: Vec<u32>,
+    parents: Vec<Task>,
     results: Vec<Inserted>,
-    found: Vec<(u32, u32)>,
+    found: Vec<(u32, Task)>,
     /// The expanded nodes whose edges are kept, with their labels and successors.
     sources: Vec<(u32, u64, std::ops::Range<usize>)>,
     edges: EdgeLog,
@@ -165,7 +165,7 @@ impl<M: Model> Worker<M> {
         if self.successors.take_failure() {
             observer.failed(&mut self.scratch, Trail::new(&shared.store, shared.strategy, None)).check()?;
         }
-        self.parents.resize(self.successors.len(), NO_PARENT);
+        self.parents.resize(self.successors.len(), Task { node: NO_PARENT, depth: 0 });
         self.store_successors(shared, observer, false)
     }
 
@@ -193,9 +193,9 @@ impl<M: Model> Worker<M> {
     fn expand_batch(&mut self, shared: &Shared<'_, M>, observer: &impl Observer<M>, parallel: bool) -> Result<(), End> {
         let Shared { model, store, .. } = shared;
         shared.control.poll().map_err(End::Limit)?;
-        store.prefetch(&self.batch);
+        store.prefetch(self.batch.iter().map(|task| task.node));
         for index in 0..self.batch.len() {
-            let node = self.batch[index];
+            let task @ Task { node, .. } = self.batch[index];
             if !store.start_expanding(node) && shared.strategy != Strategy::Breadth {
                 continue;
             }
@@ -206,7 +206,7 @@ impl<M: Model> Worker<M> {
                 let labels = model.labels(&mut self.scratch, state);
                 self.sources.push((node, labels, self.parents.len()..self.successors.len()));
             }
-            self.parents.resize(self.successors.len(), node);
+            self.parents.resize(self.successors.len(), task);
             if self.successors.take_failure() {
                 observer.failed(&mut self.scratch, Trail::new(store, shared.strategy, Some(node))).check()?;
             }
@@ -240,13 +240,14 @@ impl<M: Model> Worker<M> {
             let Inserted::New { node, overtakes } = result else { continue };
             let state = self.successors.get(index);
             observer.stored(&mut self.scratch, state, Trail::new(store, shared.strategy, Some(node))).check()?;
+            let depth = self.parents[index].depth.saturating_add(1);
             let rank = match shared.strategy {
                 Strategy::Probe => model.distance(&mut self.scratch, state),
-                // What it covers has descendants waiting, which its own will cover if they get there first.
-                Strategy::Ranked if !overtakes => model.rank(&mut self.scratch, state).saturating_add(1),
-                _ => 0,
+                // The descendants of a large region cover others, and spare their work if they get there first.
+                Strategy::Ranked if overtakes || model.is_maximal(&mut self.scratch, state.region) => 0,
+                _ => depth,
             };
-            self.found.push((rank, node));
+            self.found.push((rank, Task { node, depth }));
         }
         for (node, labels, range) in self.sources.drain(..) {
             let targets = range.filter(|&index| model.may_cycle(self.successors.key(index)));

@@ -86,8 +86,8 @@ impl Model for TokenGraph {
         Inclusion { covered: new[0] & !stored[0] == 0, covers: stored[0] & !new[0] == 0 }
     }
 
-    fn signature(&self, (): &mut (), region: &[u64]) -> u64 {
-        region[0] & 3
+    fn summary(&self, (): &mut (), region: &[u64]) -> Summary {
+        std::array::from_fn(|token| u16::from(token < 2 && region[0] >> token & 1 == 0))
     }
 
     fn joins(&self) -> bool {

@@ -2,12 +2,12 @@
 
 use crate::Condition;
 use crate::analysis::ceilings::Analysis;
-use crate::analysis::guidance::{Distance, Scores, levels};
+use crate::analysis::guidance::Distance;
 use crate::compile::watch::marker;
 use crate::compile::{Compiled, Question};
 use crate::condition::Demand;
 use crate::semantics::{Failure, Leg, Sink, Stepper, View};
-use engine::{Inclusion, Model, State, Successors};
+use engine::{Inclusion, Model, State, Successors, Summary};
 use zones::{Constraint, Domain, Profile, Step};
 
 /// Multiplications: some ten seconds' worth. A count, unlike a time, gives the same answer on every machine.
@@ -43,7 +43,6 @@ pub struct Space<'a> {
     key_bits: usize,
     /// The largest constant that a clock meets.
     pub largest: i64,
-    levels: Vec<Scores>,
     distance: Distance,
 }
 
@@ -131,7 +130,6 @@ impl<'a> Space<'a> {
             diagonals: Vec::new(),
             key_bits: compiled.key_bits(),
             largest: 0,
-            levels: Vec::new(),
             distance: Distance::new(network, layout, &demand),
         };
         if compiled.dimension == 1 {
@@ -159,9 +157,6 @@ impl<'a> Space<'a> {
         space.largest = ceilings.largest;
         if precision == Precision::Fine && !compiled.has_stopwatches {
             space.diagonals = ceilings.diagonals;
-        }
-        if compiled.reductions {
-            space.levels = network.processes.iter().map(|process| levels(process, layout)).collect();
         }
         space
     }
@@ -224,13 +219,13 @@ impl<'a> Model for &'a Space<'a> {
         Inclusion { covered, covers }
     }
 
-    fn signature(&self, _: &mut Scratch<'a>, region: &[u64]) -> u64 {
-        self.domain.as_ref().map_or(0, |domain| domain.signature(region))
+    fn summary(&self, _: &mut Scratch<'a>, region: &[u64]) -> Summary {
+        self.domain.as_ref().map_or_else(Summary::default, |domain| domain.summary(region))
     }
 
     #[inline]
-    fn rank(&self, _: &mut Scratch<'a>, state: State<'_>) -> u32 {
-        self.levels.iter().map(|levels| levels.get(state.key)).sum()
+    fn is_maximal(&self, _: &mut Scratch<'a>, region: &[u64]) -> bool {
+        self.domain.as_ref().is_some_and(|domain| domain.is_everything(region))
     }
 
     fn distance(&self, _: &mut Scratch<'a>, state: State<'_>) -> u32 {

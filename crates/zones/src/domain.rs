@@ -44,6 +44,9 @@ pub struct Endpoint {
     pub strict: bool,
 }
 
+/// Numbers below 2^15, none of which grows when a region does.
+pub type Summary = [u16; 16];
+
 /// Operations on regions, which are words that only the domain that made them can read. Every operation may
 /// over-approximate, and none may lose a valuation.
 pub trait Domain: Send + Sync {
@@ -78,6 +81,10 @@ pub trait Domain: Send + Sync {
     /// Whether the first region is inside the second, and the second inside the first.
     fn compare(&self, first: &[u64], second: &[u64]) -> (bool, bool);
 
-    /// Bits that only grow with the region.
-    fn signature(&self, region: &[u64]) -> u64;
+    fn summary(&self, region: &[u64]) -> Summary;
+
+    /// Whether it is known that no region can be larger.
+    fn is_everything(&self, _region: &[u64]) -> bool {
+        false
+    }
 }

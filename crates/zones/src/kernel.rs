@@ -4,8 +4,8 @@
 //! many zones equal, so that interning pays; only the rows that it loosens are closed again.
 
 use crate::lane::{Bounds, Lane};
-use crate::matrix::Matrix;
-use crate::{Bound, Constraint, Domain, Endpoint, Profile, Step};
+use crate::matrix::{Matrix, members};
+use crate::{Bound, Constraint, Domain, Endpoint, Profile, Step, Summary};
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, i16x8, i16x16, i16x32, i32x8, i32x16, i64x4};
 use std::sync::Arc;
@@ -35,12 +35,15 @@ fn zones_with<S: Simd>(simd: S, dimension: usize, largest: i64, profiles: &[Prof
         _ if fits(i32::MAX.into()) => Kernel::<S, i32x8<S>, 0>::boxed,
         _ => Kernel::<S, i64x4<S>, 0>::boxed,
     };
-    new(simd, dimension, profiles)
+    new(simd, dimension, largest, profiles)
 }
 
 #[derive(Clone)]
 struct Kernel<S, V, const CHUNKS: usize> {
     dimension: usize,
+    /// Bounds are cut off here, and lose this many bits, so that a summary's sums fit.
+    summary_cap: i64,
+    summary_shift: u32,
     matrix: Matrix<S, V, CHUNKS>,
     /// For each profile and chunk: lower ceilings, upper ceilings and invariant.
     profiles: Arc<[[V; 3]]>,
@@ -49,14 +52,13 @@ struct Kernel<S, V, const CHUNKS: usize> {
     invariant: Vec<V>,
     /// No bound in the columns that extrapolation clears, and the lowest in the others.
     cleared: Vec<V>,
-    wanted: Vec<u64>,
     loosened: Vec<u32>,
     pivots: Vec<u32>,
     result: Vec<u64>,
 }
 
 impl<S: Simd, V: Bounds<S>, const CHUNKS: usize> Kernel<S, V, CHUNKS> {
-    fn boxed(simd: S, dimension: usize, profiles: &[Profile]) -> Box<dyn Domain> {
+    fn boxed(simd: S, dimension: usize, largest: i64, profiles: &[Profile]) -> Box<dyn Domain> {
         let matrix = Matrix::<S, V, CHUNKS>::new(simd, dimension);
         let chunks = matrix.chunks();
         let mut table = vec![[V::all(simd, -1), V::all(simd, -1), V::none(simd)]; profiles.len() * chunks];
@@ -73,14 +75,18 @@ impl<S: Simd, V: Bounds<S>, const CHUNKS: usize> Kernel<S, V, CHUNKS> {
             }
         }
         let row = vec![V::none(simd); chunks];
+        let summary_cap = 2 * largest + 4;
+        let terms = dimension * (chunks * V::LEN).div_ceil(Summary::default().len());
+        let largest_sum = 2 * i128::from(summary_cap) * terms as i128;
         Box::new(Self {
             dimension,
+            summary_cap,
+            summary_shift: (largest_sum.ilog2() + 1).saturating_sub(15).min(8 * size_of::<V::Element>() as u32 - 1),
             profiles: table.into(),
             lower: row.clone(),
             upper: row.clone(),
             invariant: row.clone(),
             cleared: row,
-            wanted: vec![0; matrix.header_words()],
             loosened: vec![0; dimension],
             pivots: vec![0; dimension],
             result: vec![0; matrix.header_words() + dimension * chunks * size_of::<V>() / 8],
@@ -88,11 +94,11 @@ impl<S: Simd, V: Bounds<S>, const CHUNKS: usize> Kernel<S, V, CHUNKS> {
         })
     }
 
-    /// Says whether any clock has an invariant.
+    /// Says whether any clock has an invariant, and gives a row to those whose upper bound will be kept.
     #[inline(always)]
     fn combine_profiles(&mut self, profiles: &[u32]) -> bool {
         let (simd, chunks) = (self.matrix.simd, self.matrix.chunks());
-        let mut bounded = false;
+        let mut any_bounded = false;
         for chunk in 0..chunks {
             let unset = self.matrix.column(0, chunk).select(V::all(simd, 0), V::all(simd, -1));
             let (mut lower, mut upper, mut invariant) = (unset, unset, V::none(simd));
@@ -101,12 +107,12 @@ impl<S: Simd, V: Bounds<S>, const CHUNKS: usize> Kernel<S, V, CHUNKS> {
                 (lower, upper, invariant) = (lower.max(own[0]), upper.max(own[1]), invariant.min(own[2]));
             }
             (self.lower[chunk], self.upper[chunk], self.invariant[chunk]) = (lower, upper, invariant);
-            bounded |= invariant.simd_eq(V::none(simd)).any_false();
+            let bounded = invariant.simd_lt(V::none(simd));
+            any_bounded |= bounded.any_true();
             let (word, shift) = (chunk * V::LEN / 64, chunk * V::LEN % 64);
-            let earlier = if shift == 0 { 0 } else { self.wanted[word] };
-            self.wanted[word] = earlier | lower.max(upper).simd_ge(V::all(simd, 0)).to_bitmask() << shift;
+            self.matrix.add_rows(word, (bounded & lower.simd_ge(V::all(simd, 0))).to_bitmask() << shift);
         }
-        bounded
+        any_bounded
     }
 
     #[inline(always)]
@@ -119,27 +125,27 @@ impl<S: Simd, V: Bounds<S>, const CHUNKS: usize> Kernel<S, V, CHUNKS> {
         // Row 0 decides about the others, so it changes last.
         for chunk in 0..chunks {
             let above = matrix.cell(0, chunk).simd_le(V::all(simd, 0) - upper[chunk] - upper[chunk]);
-            let inactive = lower[chunk].max(upper[chunk]).simd_lt(V::all(simd, 0));
-            cleared[chunk] = (above | inactive).select(none, lowest);
+            cleared[chunk] = (above | upper[chunk].simd_lt(V::all(simd, 0))).select(none, lowest);
         }
         for position in 1..matrix.rows.len() {
             let row = matrix.rows[position];
             let ceiling = lower[if CHUNKS == 1 { 0 } else { row as usize / V::LEN }][row as usize % V::LEN].wide();
-            let is_above = ceiling < 0 || matrix.entry(0, row).wide() <= -2 * ceiling;
-            let limit = if is_above { lowest } else { V::all(simd, 2 * ceiling + 2) };
-            let mut changed = false;
+            let is_above = (ceiling < 0) | (matrix.entry(0, row).wide() <= -2 * ceiling);
+            let limit = V::all(simd, 2 * ceiling + 2);
+            let (mut changed, mut bounded) = (false, false);
             for chunk in 0..chunks {
-                let old = matrix.cell(row, chunk);
-                let new = old.simd_ge(limit).select(none, old).max(cleared[chunk]);
-                let new = matrix.column(row, chunk).select(zero, new);
+                let (old, diagonal) = (matrix.cell(row, chunk), matrix.column(row, chunk));
+                let new = (old.simd_ge(limit) | diagonal).select(none, old).max(cleared[chunk]);
                 let active = lower[chunk].max(upper[chunk]).simd_ge(V::all(simd, 0));
-                changed |= (new.simd_gt(old) & active).any_true();
-                matrix.set_cell(row, chunk, new);
+                bounded |= new.simd_lt(none).any_true();
+                changed |= (new.simd_gt(old) & active & !diagonal).any_true();
+                matrix.set_cell(row, chunk, diagonal.select(zero, new));
             }
-            // A row without bounds neither gains from closing nor helps another.
+            let is_kept = bounded & !is_above;
+            matrix.drop_row_if(row, !is_kept);
             (loosened[changed_rows], pivots[pivot_rows]) = (row, row);
-            changed_rows += usize::from(changed & !is_above);
-            pivot_rows += usize::from(!is_above);
+            changed_rows += usize::from(changed & is_kept);
+            pivot_rows += usize::from(is_kept);
         }
         for chunk in 0..chunks {
             let floor = (V::all(simd, 0) - upper[chunk] - upper[chunk]).min(zero);
@@ -174,7 +180,6 @@ impl<S: Simd, V: Bounds<S>, const CHUNKS: usize> Kernel<S, V, CHUNKS> {
             }
             self.matrix.delay(step.stopped);
         }
-        self.matrix.keep_rows(&self.wanted);
         self.extrapolate();
         if !step.keep.is_empty() {
             self.keep(step.keep).then_some(())?;
@@ -184,7 +189,9 @@ impl<S: Simd, V: Bounds<S>, const CHUNKS: usize> Kernel<S, V, CHUNKS> {
 
     #[cold]
     fn keep(&mut self, constraints: &[Constraint]) -> bool {
-        let is_active = |clock: u32| self.wanted[clock as usize / 64] >> (clock % 64) & 1 == 1;
+        self.matrix.forget_dropped_rows();
+        let ceiling = |ceilings: &[V], clock: u32| ceilings[clock as usize / V::LEN][clock as usize % V::LEN].wide();
+        let is_active = |clock| ceiling(&self.lower, clock).max(ceiling(&self.upper, clock)) >= 0;
         let mut kept =
             constraints.iter().filter(|constraint| is_active(constraint.left) && is_active(constraint.right));
         kept.all(|&constraint| self.matrix.constrain(&[constraint]))
@@ -205,7 +212,8 @@ impl<S: Simd, V: Bounds<S>, const CHUNKS: usize> Domain for Kernel<S, V, CHUNKS>
         let (mut matrix, mut zone) = (self.matrix.clone(), self.result.clone());
         matrix.load(&vec![0; matrix.header_words()]);
         (0..self.dimension as u32).for_each(|clock| matrix.assign(crate::Assignment { clock, source: 0, offset: 0 }));
-        matrix.store(&mut zone);
+        let length = matrix.store(&mut zone);
+        zone.truncate(length);
         zone
     }
 
@@ -221,7 +229,7 @@ impl<S: Simd, V: Bounds<S>, const CHUNKS: usize> Domain for Kernel<S, V, CHUNKS>
         self.matrix.simd.vectorize(
             #[inline(always)]
             || {
-                let (lanes, width) = (self.lanes(zone), self.matrix.chunks() * V::LEN);
+                let (lanes, width) = (self.lanes(zone), self.matrix.stride);
                 for constraint in constraints {
                     let (word, bit) = (constraint.right as usize / 64, 1 << (constraint.right % 64));
                     if zone[word] & bit != 0 {
@@ -261,44 +269,69 @@ impl<S: Simd, V: Bounds<S>, const CHUNKS: usize> Domain for Kernel<S, V, CHUNKS>
     }
 
     fn compare(&self, first: &[u64], second: &[u64]) -> (bool, bool) {
-        let simd = self.matrix.simd;
+        let (matrix, simd) = (&self.matrix, self.matrix.simd);
         simd.vectorize(
             #[inline(always)]
             || {
-                if (0..self.matrix.header_words()).any(|word| first[word] != second[word]) {
-                    return (false, false);
-                }
-                let (mut larger, mut smaller) = (false, false);
-                let (first, second) = (self.lanes(first).chunks(4 * V::LEN), self.lanes(second).chunks(4 * V::LEN));
-                for (first, second) in first.zip(second) {
-                    let (mut above, mut below) = (V::Mask::splat(simd, false), V::Mask::splat(simd, false));
-                    for (first, second) in first.chunks_exact(V::LEN).zip(second.chunks_exact(V::LEN)) {
-                        let (first, second) = (V::from_slice(simd, first), V::from_slice(simd, second));
-                        (above, below) = (above | first.simd_gt(second), below | first.simd_lt(second));
+                // A zone that lacks a row is the larger there.
+                let words = 0..matrix.header_words();
+                let mut larger = words.clone().any(|word| second[word] & !first[word] != 0);
+                let mut smaller = words.clone().any(|word| first[word] & !second[word] != 0);
+                let (lanes, mut rows_before) = ([self.lanes(first), self.lanes(second)], [0, 0]);
+                for word in words {
+                    for row in members(0, first[word] & second[word]) {
+                        if larger & smaller {
+                            return (false, false);
+                        }
+                        let start = |bits: u64, before: u32| {
+                            (before + (bits & ((1 << row) - 1)).count_ones()) as usize * matrix.stride
+                        };
+                        for chunk in 0..matrix.chunks() {
+                            let own = matrix.stored_cell(lanes[0], start(first[word], rows_before[0]), chunk);
+                            let other = matrix.stored_cell(lanes[1], start(second[word], rows_before[1]), chunk);
+                            (larger, smaller) =
+                                (larger | own.simd_gt(other).any_true(), smaller | own.simd_lt(other).any_true());
+                        }
                     }
-                    (larger, smaller) = (larger | above.any_true(), smaller | below.any_true());
-                    if larger & smaller {
-                        break;
-                    }
+                    rows_before =
+                        [rows_before[0] + first[word].count_ones(), rows_before[1] + second[word].count_ones()];
                 }
                 (!larger, !smaller)
             },
         )
     }
 
-    /// For some pairs of clocks, whether the first can be as large as the second.
-    fn signature(&self, zone: &[u64]) -> u64 {
-        let simd = self.matrix.simd;
+    /// Sums of columns. When one clock moves against the others, its column and theirs change in opposite ways.
+    fn summary(&self, zone: &[u64]) -> Summary {
+        let (matrix, simd) = (&self.matrix, self.matrix.simd);
         simd.vectorize(
             #[inline(always)]
             || {
-                let mut signature = u64::MAX;
-                for lanes in self.lanes(zone).chunks_exact(V::LEN) {
-                    let below = V::from_slice(simd, lanes).simd_lt(V::all(simd, 1)).to_bitmask();
-                    signature = signature.rotate_left(self.dimension.min(V::LEN) as u32) & !below;
+                let (lanes, mut summary) = (self.lanes(zone), [0; _]);
+                let rows =
+                    zone[..matrix.header_words()].iter().enumerate().flat_map(|(word, &bits)| members(word, bits));
+                let (high, low) = (V::all(simd, self.summary_cap), V::all(simd, -self.summary_cap));
+                for chunk in 0..matrix.chunks() {
+                    // A missing row counts as one without bounds, which adds nothing.
+                    let mut sums = V::all(simd, 0);
+                    for (position, row) in rows.clone().enumerate() {
+                        let cell = matrix.stored_cell(lanes, position * matrix.stride, chunk);
+                        sums += (high - matrix.column(row, chunk).select(high, cell).min(high).max(low))
+                            >> self.summary_shift;
+                    }
+                    for (lane, sum) in sums.as_slice().iter().enumerate() {
+                        summary[(chunk * V::LEN + lane) % summary.len()] += sum.wide() as u16;
+                    }
                 }
-                signature
+                summary
             },
         )
+    }
+
+    fn is_everything(&self, zone: &[u64]) -> bool {
+        let header = &zone[..self.matrix.header_words()];
+        header[0] == 1
+            && header[1..].iter().all(|&bits| bits == 0)
+            && self.lanes(zone)[..self.dimension].iter().all(|bound| bound.wide() > 0)
     }
 }

@@ -9,7 +9,7 @@ mod matrix;
 mod polyhedra;
 
 pub use constraint::{Assignment, Bound, Constraint};
-pub use domain::{Ceiling, Domain, Endpoint, Profile, Step};
+pub use domain::{Ceiling, Domain, Endpoint, Profile, Step, Summary};
 pub use exact::ExactZone;
 pub use kernel::{baseline_zones, zones};
 pub use polyhedra::polyhedra;

@@ -1,22 +1,37 @@
 //! The working matrix of the vector kernel.
 //!
-//! Every clock has a fixed column, so a row is a few whole vectors and nothing is ever permuted; but only active clocks
-//! have rows, and only those are visited or stored. The column of an inactive clock holds no bounds. Single entries
-//! are written by blending, since a scalar store would stall the next load of its row.
+//! Every clock has a fixed column, so a row is a few whole vectors and nothing is ever permuted; but only clocks that
+//! are bounded above, by a constant or by another clock, have rows, and only those are visited or stored. Single
+//! entries are written by blending, since a scalar store would stall the next load of its row.
+//!
+//! A stored zone is a bit for each clock that has a row, then those rows in order, each cut to whole words. The last
+//! keeps its full length, so that every row can be loaded as whole vectors.
 
 use crate::lane::{Bounds, Lane};
 use crate::{Assignment, Bound, Constraint};
 use fearless_simd::prelude::*;
+
+/// The clocks whose bits are set in one word of a header.
+#[inline(always)]
+pub fn members(word: usize, mut bits: u64) -> impl Iterator<Item = u32> + Clone {
+    std::iter::from_fn(move || {
+        let member = (bits != 0).then(|| word as u32 * 64 + bits.trailing_zeros());
+        bits &= bits.wrapping_sub(1);
+        member
+    })
+}
 
 /// A row has `CHUNKS` vectors, or any number if that is zero.
 #[derive(Clone)]
 pub struct Matrix<S, V, const CHUNKS: usize> {
     pub simd: S,
     chunks: usize,
+    /// The lanes from one stored row to the next.
+    pub stride: usize,
     cells: Vec<V>,
     /// Clock 0 is first.
     pub rows: Vec<u32>,
-    active: Vec<u64>,
+    present: Vec<u64>,
     /// Each lane holds its column's number.
     columns: Vec<V>,
 }
@@ -31,7 +46,8 @@ impl<S: Simd, V: Bounds<S>, const CHUNKS: usize> Matrix<S, V, CHUNKS> {
             chunks,
             cells: vec![V::none(simd); dimension * chunks],
             rows: Vec::with_capacity(dimension),
-            active: vec![0; dimension.div_ceil(64)],
+            stride: dimension.next_multiple_of(8 / size_of::<V::Element>()),
+            present: vec![0; dimension.div_ceil(64)],
             columns: (0..chunks).map(numbers).collect(),
         }
     }
@@ -41,10 +57,9 @@ impl<S: Simd, V: Bounds<S>, const CHUNKS: usize> Matrix<S, V, CHUNKS> {
         if CHUNKS == 0 { self.chunks } else { CHUNKS }
     }
 
-    /// A stored zone starts with this many words of active bits; the rows of those clocks follow, in order.
     #[inline(always)]
     pub fn header_words(&self) -> usize {
-        if CHUNKS == 0 { self.active.len() } else { 1 }
+        if CHUNKS == 0 { self.present.len() } else { 1 }
     }
 
     #[inline(always)]
@@ -70,47 +85,65 @@ impl<S: Simd, V: Bounds<S>, const CHUNKS: usize> Matrix<S, V, CHUNKS> {
         self.columns[chunk].simd_eq(V::all(self.simd, column.into()))
     }
 
+    /// Part of a stored row, which starts at this lane.
+    #[inline(always)]
+    pub fn stored_cell(&self, lanes: &[V::Element], start: usize, chunk: usize) -> V {
+        let cell = V::from_slice(self.simd, &lanes[start + chunk * V::LEN..][..V::LEN]);
+        self.columns[chunk].simd_lt(V::all(self.simd, self.stride as i64)).select(cell, V::none(self.simd))
+    }
+
     #[inline(always)]
     pub fn load(&mut self, zone: &[u64]) {
         let (header, body) = zone.split_at(self.header_words());
-        let body: &[V::Element] = bytemuck::cast_slice(body);
+        let lanes: &[V::Element] = bytemuck::cast_slice(body);
         self.rows.clear();
         for (word, &bits) in header.iter().enumerate() {
-            self.active[word] = bits;
-            let mut bits = bits;
-            while bits != 0 {
-                let row = word as u32 * 64 + bits.trailing_zeros();
-                bits &= bits - 1;
+            self.present[word] = bits;
+            for row in members(word, bits) {
                 for chunk in 0..self.chunks() {
-                    let start = (self.rows.len() * self.chunks() + chunk) * V::LEN;
-                    self.set_cell(row, chunk, V::from_slice(self.simd, &body[start..start + V::LEN]));
+                    self.set_cell(row, chunk, self.stored_cell(lanes, self.rows.len() * self.stride, chunk));
                 }
                 self.rows.push(row);
             }
         }
     }
 
-    /// Writes the stored form, and returns its length. The rows must be in order.
+    /// Writes the stored form, and returns its length.
     #[inline(always)]
     pub fn store(&self, zone: &mut [u64]) -> usize {
         let (header, body) = zone.split_at_mut(self.header_words());
-        header.iter_mut().zip(&self.active).for_each(|(to, &bits)| *to = bits);
-        let body: &mut [V::Element] = bytemuck::cast_slice_mut(body);
-        for (position, &row) in self.rows.iter().enumerate() {
-            for chunk in 0..self.chunks() {
-                let start = (position * self.chunks() + chunk) * V::LEN;
-                self.cell(row, chunk).store_slice(&mut body[start..start + V::LEN]);
+        let lanes: &mut [V::Element] = bytemuck::cast_slice_mut(body);
+        let mut start = 0;
+        for (word, stored) in header.iter_mut().enumerate() {
+            *stored = self.present[word];
+            for row in members(word, *stored) {
+                for chunk in 0..self.chunks() {
+                    self.cell(row, chunk).store_slice(&mut lanes[start + chunk * V::LEN..][..V::LEN]);
+                }
+                start += self.stride;
             }
         }
-        self.header_words() + self.rows.len() * self.chunks() * size_of::<V>() / 8
+        self.header_words() + (start - self.stride + self.chunks() * V::LEN) * size_of::<V::Element>() / 8
+    }
+
+    /// Leaves a row out of the stored form, if it has no bounds.
+    #[inline(always)]
+    pub fn drop_row_if(&mut self, row: u32, is_empty: bool) {
+        let word = if CHUNKS == 1 { 0 } else { row as usize / 64 };
+        self.present[word] &= !(u64::from(is_empty) << (row % 64));
+    }
+
+    /// Makes `rows` agree with what was dropped.
+    pub fn forget_dropped_rows(&mut self) {
+        self.rows.retain(|&row| self.present[row as usize / 64] >> (row % 64) & 1 == 1);
     }
 
     /// Gives the clock a row, with no bounds, if it has none.
     #[inline(always)]
     pub fn activate(&mut self, clock: u32) {
-        let (word, bit) = (clock as usize / 64, 1 << (clock % 64));
-        if self.active[word] & bit == 0 {
-            self.active[word] |= bit;
+        let (word, bit) = (if CHUNKS == 1 { 0 } else { clock as usize / 64 }, 1 << (clock % 64));
+        if self.present[word] & bit == 0 {
+            self.present[word] |= bit;
             self.rows.push(clock);
             for chunk in 0..self.chunks() {
                 self.set_cell(clock, chunk, self.column(clock, chunk).select(V::all(self.simd, 1), V::none(self.simd)));
@@ -118,24 +151,11 @@ impl<S: Simd, V: Bounds<S>, const CHUNKS: usize> Matrix<S, V, CHUNKS> {
         }
     }
 
-    /// Keeps exactly the rows of these clocks, in order. Their columns are the caller's to clear.
+    /// [`Matrix::activate`] for the clocks of one word of a header.
     #[inline(always)]
-    pub fn keep_rows(&mut self, wanted: &[u64]) {
-        for word in 0..self.header_words() {
-            let mut missing = wanted[word] & !self.active[word];
-            while missing != 0 {
-                self.activate(word as u32 * 64 + missing.trailing_zeros());
-                missing &= missing - 1;
-            }
-        }
-        self.rows.clear();
-        for word in 0..self.header_words() {
-            let mut bits = wanted[word];
-            self.active[word] = bits;
-            while bits != 0 {
-                self.rows.push(word as u32 * 64 + bits.trailing_zeros());
-                bits &= bits - 1;
-            }
+    pub fn add_rows(&mut self, word: usize, bits: u64) {
+        for clock in members(word, bits & !self.present[word]) {
+            self.activate(clock);
         }
     }
 

@@ -92,7 +92,14 @@ fn steps_agree_with_plain_matrices() {
             for (other_region, other) in &earlier {
                 let inclusion = (other.includes(&zone), zone.includes(other));
                 assert_eq!(domain.compare(&region, other_region), inclusion, "seed {seed}");
-                assert!(!inclusion.0 || domain.signature(&region) & !domain.signature(other_region) == 0);
+                assert!(
+                    !inclusion.0
+                        || domain
+                            .summary(&region)
+                            .iter()
+                            .zip(domain.summary(other_region))
+                            .all(|(own, other)| (other..1 << 15).contains(own))
+                );
             }
             earlier.push((region.clone(), zone.clone()));
         }

@@ -6,7 +6,7 @@ mod formula;
 pub use automaton::{Automaton, FormulaTooLarge};
 
 use crate::cycle::find_accepted;
-use crate::{Control, Counts, Covering, Inclusion, Infinite, Model, Path, State, Successors, key_words};
+use crate::{Control, Counts, Covering, Inclusion, Infinite, Model, Path, State, Successors, Summary, key_words};
 
 /// Looks for a run that the automaton accepts. A state without successors ends no run: a model whose states can halt
 /// makes them repeat.
@@ -118,12 +118,12 @@ impl<M: Model> Model for Product<'_, M> {
         self.model.compare(&mut scratch.model, new, stored)
     }
 
-    fn signature(&self, scratch: &mut Self::Scratch, region: &[u64]) -> u64 {
-        self.model.signature(&mut scratch.model, region)
+    fn summary(&self, scratch: &mut Self::Scratch, region: &[u64]) -> Summary {
+        self.model.summary(&mut scratch.model, region)
     }
 
-    fn rank(&self, scratch: &mut Self::Scratch, state: State<'_>) -> u32 {
-        self.model.rank(&mut scratch.model, self.model_state(&mut scratch.key, state))
+    fn is_maximal(&self, scratch: &mut Self::Scratch, region: &[u64]) -> bool {
+        self.model.is_maximal(&mut scratch.model, region)
     }
 
     /// The probe keeps to the accepting parts of the automaton once it is in one.

@@ -1,36 +1,84 @@
 //! The regions stored under one key, none of which covers another.
 //!
 //! The key's payload is the lock and the list. Most keys have a single region, and then it names that node directly.
-//! A longer list is an array of signatures and indices, so that a scan touches few regions.
+//! A longer list is an array of summaries and indices, so that a scan touches few regions.
 
+use super::arena::WordArena;
 use super::{Inserted, Inserter, NODE_REGION};
-use crate::{Limit, Model};
-use std::sync::atomic::AtomicU32;
+use crate::{Limit, Model, Summary};
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 const LOCKED: u32 = 1 << 31;
 const LIST: u32 = 1 << 30;
 pub const EMPTY: u32 = LIST;
-/// The units of an entry. A list starts with one more, which holds its length and capacity.
-pub const ENTRY_UNITS: usize = 4;
+const SUMMARY_WORDS: usize = size_of::<Summary>() / 8;
+/// An entry is a summary, then the indices of a region and its node.
+pub const ENTRY_WORDS: usize = SUMMARY_WORDS + 1;
+const TOP_BITS: u64 = 0x8000_8000_8000_8000;
 
 #[derive(Clone, Copy)]
 struct Entry {
-    signature: u64,
+    summary: [u64; SUMMARY_WORDS],
     region: u32,
     node: u32,
 }
 
 impl Entry {
-    #[inline]
-    fn read(list: &[AtomicU32], index: usize) -> Self {
-        let unit = |offset: usize| list[index * ENTRY_UNITS + offset].load(Relaxed);
-        Self { signature: u64::from(unit(0)) | u64::from(unit(1)) << 32, region: unit(2), node: unit(3) }
+    #[inline(always)]
+    fn read(words: &[AtomicU64; ENTRY_WORDS]) -> Self {
+        let indices = words[SUMMARY_WORDS].load(Relaxed);
+        Self {
+            summary: std::array::from_fn(|at| words[at].load(Relaxed)),
+            region: indices as u32,
+            node: (indices >> 32) as u32,
+        }
     }
 
-    fn write(self, list: &[AtomicU32], index: usize) {
-        let units = [self.signature as u32, (self.signature >> 32) as u32, self.region, self.node];
-        list[index * ENTRY_UNITS..].iter().zip(units).for_each(|(to, unit)| to.store(unit, Relaxed));
+    #[inline]
+    fn write(self, words: &[AtomicU64; ENTRY_WORDS]) {
+        words.iter().zip(self.summary).for_each(|(to, word)| to.store(word, Relaxed));
+        words[SUMMARY_WORDS].store(u64::from(self.node) << 32 | u64::from(self.region), Relaxed);
+    }
+}
+
+/// Whether one summary is at or above the other throughout. A borrow clears the top bit of a number that is below.
+#[inline(always)]
+fn are_ordered(first: &[u64; SUMMARY_WORDS], second: &[u64; SUMMARY_WORDS]) -> bool {
+    let dominates = |high: &[u64], low: &[u64]| {
+        high.iter().zip(low).fold(TOP_BITS, |all, (high, low)| all & ((high | TOP_BITS) - low)) == TOP_BITS
+    };
+    dominates(first, second) | dominates(second, first)
+}
+
+/// Entries, after one that holds their number and the room for them.
+#[derive(Clone, Copy)]
+struct List<'a> {
+    header: &'a [AtomicU64; ENTRY_WORDS],
+    room: &'a [[AtomicU64; ENTRY_WORDS]],
+}
+
+impl<'a> List<'a> {
+    #[inline]
+    fn at(lists: &'a WordArena, index: u32) -> Self {
+        let items = lists.items(index, lists.items(index, 1)[1].load(Relaxed) as usize).as_chunks().0;
+        Self { header: &items[0], room: &items[1..] }
+    }
+
+    #[inline]
+    fn entries(self) -> &'a [[AtomicU64; ENTRY_WORDS]] {
+        &self.room[..self.header[0].load(Relaxed) as usize]
+    }
+
+    fn push(self, entry: Entry) {
+        entry.write(&self.room[self.entries().len()]);
+        self.header[0].store(self.entries().len() as u64 + 1, Relaxed);
+    }
+
+    fn swap_remove(self, position: usize) {
+        let last = self.entries().len() - 1;
+        Entry::read(&self.room[last]).write(&self.room[position]);
+        self.header[0].store(last as u64, Relaxed);
     }
 }
 
@@ -91,32 +139,32 @@ impl<M: Model> Inserter<'_, M> {
         Ok(Inserted::New { node, overtakes })
     }
 
+    fn summary(&mut self, region: &[u64]) -> [u64; SUMMARY_WORDS] {
+        bytemuck::cast(self.model.summary(self.scratch, region))
+    }
+
     fn add_to_list(&mut self, head: &mut u32, key: u32, region: &[u64], parent: u32) -> Result<Inserted, Limit> {
         let store = self.store;
         if let Some(node) = only_node(*head) {
             let stored = store.nodes.item(node)[NODE_REGION].load(Relaxed);
-            let signature = self.model.signature(self.scratch, store.regions.get(stored));
-            let index = self.new_list(4)?;
-            let list = store.lists.items(index, 4);
-            list[0].store(1, Relaxed);
-            Entry { signature, region: stored, node }.write(list, 1);
+            let (index, summary) = (self.new_list(4)?, self.summary(store.regions.get(stored)));
+            List::at(&store.lists, index).push(Entry { summary, region: stored, node });
             *head = LIST | index;
         }
-        let index = *head & !LIST;
-        let capacity = store.lists.item(index)[1].load(Relaxed);
-        let mut list = store.lists.items(index, capacity as usize);
-        let mut length = list[0].load(Relaxed) as usize;
-
-        let signature = self.model.signature(self.scratch, region);
+        let (mut list, summary) = (List::at(&store.lists, *head & !LIST), self.summary(region));
+        let entries = list.entries();
         self.local.victims.clear();
-        // The newest regions tend to be the largest.
-        for position in (1..=length).rev() {
-            let entry = Entry::read(list, position);
-            if signature & !entry.signature != 0 && entry.signature & !signature != 0 {
+        for (position, words) in entries.iter().enumerate().rev() {
+            let entry = Entry::read(words);
+            if !are_ordered(&summary, &entry.summary) {
                 continue;
             }
             let inclusion = self.model.compare(self.scratch, region, store.regions.get(entry.region));
             if inclusion.covered {
+                // A region that has covered one is likely to cover the next, so it moves towards the start of the scan.
+                let ahead = &entries[(position + entries.len()) / 2];
+                Entry::read(ahead).write(words);
+                entry.write(ahead);
                 return Ok(Inserted::Known { node: entry.node, exact: inclusion.covers });
             }
             if inclusion.covers {
@@ -129,29 +177,29 @@ impl<M: Model> Inserter<'_, M> {
         let mut overtakes = false;
         for victim in 0..self.local.victims.len() {
             let position = self.local.victims[victim];
-            overtakes |= self.retire(Entry::read(list, position).node, node);
-            Entry::read(list, length).write(list, position);
-            length -= 1;
+            overtakes |= self.retire(Entry::read(&entries[position]).node, node);
+            list.swap_remove(position);
         }
-        list[0].store(length as u32, Relaxed);
-        if length + 1 == capacity as usize {
-            let larger = self.new_list(capacity * 2)?;
-            let copy = store.lists.items(larger, capacity as usize * 2);
-            (1..=length).for_each(|position| Entry::read(list, position).write(copy, position));
-            self.local.free_lists[capacity.ilog2() as usize].push(index);
-            (list, *head) = (copy, LIST | larger);
+        if list.entries().len() == list.room.len() {
+            let size = list.room.len() as u32 + 1;
+            let index = self.new_list(2 * size)?;
+            let larger = List::at(&store.lists, index);
+            list.entries().iter().for_each(|words| larger.push(Entry::read(words)));
+            self.local.free_lists[size.ilog2() as usize].push(*head & !LIST);
+            (list, *head) = (larger, LIST | index);
         }
-        Entry { signature, region, node }.write(list, length + 1);
-        list[0].store(length as u32 + 1, Relaxed);
+        list.push(Entry { summary, region, node });
         Ok(Inserted::New { node, overtakes })
     }
 
-    fn new_list(&mut self, capacity: u32) -> Result<u32, Limit> {
-        let index = match self.local.free_lists[capacity.ilog2() as usize].pop() {
+    fn new_list(&mut self, size: u32) -> Result<u32, Limit> {
+        let index = match self.local.free_lists[size.ilog2() as usize].pop() {
             Some(index) => index,
-            None => self.store.lists.allocate(&mut self.local.lists, capacity)?,
+            None => self.store.lists.allocate(&mut self.local.lists, size)?,
         };
-        self.store.lists.item(index)[1].store(capacity, Relaxed);
+        let header = self.store.lists.items(index, 1);
+        header[0].store(0, Relaxed);
+        header[1].store(size.into(), Relaxed);
         Ok(index)
     }
 }

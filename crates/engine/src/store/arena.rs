@@ -4,7 +4,7 @@
 use crate::Limit;
 use memmap2::{MmapOptions, MmapRaw};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU32};
+use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64};
 use std::sync::{Mutex, PoisonError};
 
 const SEGMENT_BYTES: usize = 32 << 20;
@@ -118,6 +118,31 @@ impl Arena {
         assert!(!start.is_null() && offset + count <= 1 << self.shift);
         // SAFETY: the assertion keeps the slice inside a segment, and segments live as long as `self`.
         unsafe { std::slice::from_raw_parts(start.add(offset * self.item_units), count * self.item_units) }
+    }
+}
+
+/// Items of a fixed number of words.
+pub struct WordArena(Arena);
+
+impl WordArena {
+    pub fn new(item_words: usize) -> Self {
+        Self(Arena::new(2 * item_words))
+    }
+
+    pub fn allocate(&self, cursor: &mut Cursor, count: u32) -> Result<u32, Limit> {
+        self.0.allocate(cursor, count)
+    }
+
+    #[inline]
+    pub fn items(&self, index: u32, count: usize) -> &[AtomicU64] {
+        let units = self.0.items(index, count);
+        // SAFETY: an item is an even number of units from the start of a page, and this arena's are never read as units.
+        unsafe { std::slice::from_raw_parts(units.as_ptr().cast(), units.len() / 2) }
+    }
+
+    #[inline]
+    pub fn prefetch(&self, index: u32) {
+        prefetch(&self.0.item(index)[0]);
     }
 }
 

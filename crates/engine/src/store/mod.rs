@@ -11,8 +11,9 @@ mod table;
 pub use interner::{Interner, InternerCursor};
 pub use table::SESSION;
 
+use crate::queue::Task;
 use crate::{Control, Limit, Model, OwnedState, Path, State, Successors, key_words};
-use arena::{Arena, Cursor, prefetch};
+use arena::{Arena, Cursor, WordArena, prefetch};
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use table::{Session, Table, hash};
@@ -74,7 +75,7 @@ pub struct Store {
     keys: Table,
     nodes: Arena,
     regions: Interner,
-    lists: Arena,
+    lists: WordArena,
     /// From a key and a region to their node, where covering is off.
     pairs: Table,
 }
@@ -105,7 +106,7 @@ impl Store {
             keys: Table::new(model.key_bits()),
             nodes: Arena::new(3),
             regions: Interner::default(),
-            lists: Arena::new(antichain::ENTRY_UNITS),
+            lists: WordArena::new(antichain::ENTRY_WORDS),
             pairs: Table::new(64),
         }
     }
@@ -137,11 +138,11 @@ impl Store {
     }
 
     /// Starts fetching what [`Store::load`] will read.
-    pub fn prefetch(&self, nodes: &[u32]) {
+    pub fn prefetch(&self, nodes: impl Iterator<Item = u32>) {
         if !self.has_regions {
-            return nodes.iter().for_each(|&node| prefetch(self.keys.payload(node)));
+            return nodes.for_each(|node| prefetch(self.keys.payload(node)));
         }
-        for &node in nodes {
+        for node in nodes {
             let node = self.nodes.item(node);
             prefetch(self.keys.payload(node[NODE_KEY].load(Relaxed) & !(RETIRED | EXPANDED)));
             self.regions.prefetch(node[NODE_REGION].load(Relaxed));
@@ -196,12 +197,12 @@ impl<'a, M: Model> Inserter<'a, M> {
         mut self,
         successors: &Successors,
         range: Range<usize>,
-        parents: &[u32],
+        parents: &[Task],
         results: &mut Vec<Inserted>,
     ) -> Result<(), Limit> {
         self.prefetch(successors, range.clone());
         for (offset, index) in range.enumerate() {
-            let (state, parent) = (successors.get(index), parents[index]);
+            let (state, parent) = (successors.get(index), parents[index].node);
             let payload = if self.store.has_regions { antichain::EMPTY } else { parent };
             let hashed = (state.key, self.local.hashes[offset]);
             let (key, new) = self.keys.insert(&mut self.local.keys, self.shared, hashed, |_| true, || Ok(payload))?;
@@ -240,7 +241,7 @@ impl<'a, M: Model> Inserter<'a, M> {
         hints.retain_mut(|hint| {
             let payload = store.keys.payload(*hint).load(Acquire);
             if let Some(list) = antichain::list(payload) {
-                prefetch(&store.lists.item(list)[0]);
+                store.lists.prefetch(list);
             }
             antichain::only_node(payload)
                 .inspect(|&node| prefetch(&store.nodes.item(node)[0]))

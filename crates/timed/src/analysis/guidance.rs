@@ -1,7 +1,7 @@
-//! Orders for the search, read off the automata's graphs.
+//! Steers the depth-first probe towards a goal, by distances in the automata's graphs.
 
+use crate::Network;
 use crate::condition::Demand;
-use crate::{Network, Process};
 use ir::{Field, Layout};
 
 /// A number for each location of one process.
@@ -15,36 +15,6 @@ impl Scores {
     pub fn get(&self, key: &[u64]) -> u32 {
         self.scores[self.location.get(key) as usize]
     }
-}
-
-/// Each location's level once the edges that close cycles are left out. Expanding low levels first lets the paths to a
-/// state meet there before it is expanded, so that fewer zones are expanded and then covered (Herbreteau and Tran,
-/// "Improving search order for reachability testing in timed automata").
-pub fn levels(process: &Process, layout: &Layout) -> Scores {
-    let mut outgoing = vec![Vec::new(); process.locations.len()];
-    process.edges.iter().for_each(|edge| outgoing[edge.source].push(edge.target));
-    let (mut seen, mut finished) = (vec![false; outgoing.len()], Vec::new());
-    for &root in &process.initial {
-        let mut stack = if std::mem::replace(&mut seen[root], true) { Vec::new() } else { vec![(root, 0)] };
-        while let Some((location, next)) = stack.pop() {
-            let Some(&target) = outgoing[location].get(next) else {
-                finished.push(location);
-                continue;
-            };
-            stack.push((location, next + 1));
-            if !std::mem::replace(&mut seen[target], true) {
-                stack.push((target, 0));
-            }
-        }
-    }
-    let (mut scores, mut is_done) = (vec![0; outgoing.len()], vec![false; outgoing.len()]);
-    for &location in finished.iter().rev() {
-        is_done[location] = true;
-        for &target in outgoing[location].iter().filter(|&&target| !is_done[target]) {
-            scores[target] = scores[target].max(scores[location] + 1);
-        }
-    }
-    Scores { location: layout.field(process.location, 0), scores }
 }
 
 /// How many edges the processes must take, at the least, to meet a demand.

@@ -3,7 +3,7 @@
 mod cone;
 mod shape;
 
-use crate::{Constraint, Domain, Endpoint, Profile, Step};
+use crate::{Constraint, Domain, Endpoint, Profile, Step, Summary};
 use cone::{Cone, TooHard, Vector, primitive};
 use shape::{Draft, FIRST_CLOCK, MARGIN, SCALE, Shape, row};
 use std::collections::BTreeMap;
@@ -179,7 +179,17 @@ impl Domain for Polyhedra {
         (first.is_inside(second), second.is_inside(first))
     }
 
-    fn signature(&self, _: &[u64]) -> u64 {
-        0
+    /// The lower and upper bound of each clock, rounded outwards.
+    fn summary(&self, region: &[u64]) -> Summary {
+        const CAP: i64 = (1 << 15) - 1;
+        let (shape, mut summary) = (Shape::read(region), Summary::default());
+        for (at, pair) in (FIRST_CLOCK..FIRST_CLOCK + shape.clocks.len()).zip(summary.chunks_mut(2)) {
+            let value = |own: &[i64]| {
+                own[at].checked_div(own[SCALE]).or((own[at] > 0).then_some(CAP)).map(|value| value.clamp(0, CAP))
+            };
+            let values = shape.generators().filter_map(value);
+            pair.copy_from_slice(&[values.clone().min().unwrap_or(0) as u16, (CAP - values.max().unwrap_or(0)) as u16]);
+        }
+        summary
     }
 }
