@@ -24,20 +24,45 @@ pub enum Infinite {
     Prefix(Path),
     /// A path to a state from which a step breaks the model's rules.
     Failure(Path),
+    /// A search that the caller stopped counts as interrupted.
     Limit(Limit),
 }
 
-/// Looks for a run that meets each label in `sets` infinitely often.
-pub fn find_cycle<M: Model>(model: &M, control: &Control, sets: u64, covering: Covering) -> (Infinite, Counts) {
-    find_accepted(model, control, sets, covering, |_| false)
+/// How to search for a cycle.
+#[derive(Clone, Copy)]
+pub struct CycleSearch<'a> {
+    pub covering: Covering,
+    /// As [`Observer::paused`].
+    pub paused: &'a (dyn Fn(Counts) -> Flow + Sync),
 }
 
-struct Watch<F> {
+impl From<Covering> for CycleSearch<'_> {
+    fn from(covering: Covering) -> Self {
+        Self { covering, paused: &|_| Flow::Continue }
+    }
+}
+
+/// Looks for a run that meets each label in `sets` infinitely often.
+pub fn find_cycle<'a, M: Model>(
+    model: &M,
+    control: &Control,
+    sets: u64,
+    how: impl Into<CycleSearch<'a>>,
+) -> (Infinite, Counts) {
+    find_accepted(model, control, sets, how.into(), |_| false)
+}
+
+struct Watch<'a, F> {
+    how: CycleSearch<'a>,
     is_final: F,
     found: OnceLock<Infinite>,
 }
 
-impl<M: Model, F: Fn(&[u64]) -> bool + Sync> Observer<M> for Watch<F> {
+impl<M: Model, F: Fn(&[u64]) -> bool + Sync> Observer<M> for Watch<'_, F> {
+    fn paused(&self, counts: Counts) -> Flow {
+        (self.how.paused)(counts)
+    }
+
     fn stored(&self, _: &mut M::Scratch, state: State<'_>, trail: Trail<'_>) -> Flow {
         if !(self.is_final)(state.key) {
             return Flow::Continue;
@@ -56,16 +81,18 @@ pub fn find_accepted<M: Model>(
     model: &M,
     control: &Control,
     sets: u64,
-    covering: Covering,
+    how: CycleSearch<'_>,
     is_final: impl Fn(&[u64]) -> bool + Sync,
 ) -> (Infinite, Counts) {
-    let watch = Watch { is_final, found: OnceLock::new() };
-    let mut portfolio = Portfolio::new(model, control, Order::Mixed, Some(covering));
+    let watch = Watch { how, is_final, found: OnceLock::new() };
+    let mut portfolio = Portfolio::new(model, control, Order::Mixed, Some(how.covering));
     for round in 0.. {
         let end = portfolio.round(&watch);
         let mut result = watch.found.get().cloned();
-        if let Some(End::Limit(limit)) = end {
-            result = result.or(Some(Infinite::Limit(limit)));
+        match end {
+            Some(End::Limit(limit)) => result = result.or(Some(Infinite::Limit(limit))),
+            Some(End::Stopped) => result = result.or(Some(Infinite::Limit(Limit::Interrupted))),
+            Some(End::Exhausted) | None => {}
         }
         // Looking after every other round costs a third more than looking once at the end.
         if result.is_none() && (end.is_some() || round % 2 == 0) {

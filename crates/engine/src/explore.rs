@@ -43,6 +43,11 @@ pub trait Observer<M: Model>: Sync {
 
     /// A step from the trail's last state breaks the model's rules. The path is empty if there is no initial state.
     fn failed(&self, scratch: &mut M::Scratch, trail: Trail<'_>) -> Flow;
+
+    /// Called whenever the number of expanded states has doubled, while no thread is searching.
+    fn paused(&self, _counts: Counts) -> Flow {
+        Flow::Continue
+    }
 }
 
 /// The way back from a stored state.
@@ -96,14 +101,6 @@ pub fn explore<M: Model>(model: &M, control: &Control, order: Order, observer: &
         }
     };
     let counts = portfolio.counts();
-    if std::env::var("DBG").is_ok() {
-        eprintln!(
-            "expanded {} nodes {} probe {}",
-            counts.expanded,
-            portfolio.main.store().end(),
-            portfolio.probe.store().end()
-        );
-    }
     Exploration { end, counts, main: portfolio.main.into_store(), probe: portfolio.probe.into_store() }
 }
 
@@ -141,7 +138,8 @@ impl<'a, M: Model> Portfolio<'a, M> {
         };
         let main_end = self.main.run(observer, budget, if is_first { 1 } else { self.threads }, probe);
         self.probe_ended = main_end.is_none() && probe_end.is_some();
-        if probe_end == Some(End::Stopped) { probe_end } else { main_end.or(probe_end) }
+        let end = if probe_end == Some(End::Stopped) { probe_end } else { main_end.or(probe_end) };
+        end.or_else(|| observer.paused(self.main.counts()).check().err())
     }
 
     /// The figures of whichever search ended.

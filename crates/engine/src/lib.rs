@@ -15,7 +15,7 @@ mod store;
 
 pub use components::{Digraph, find_component};
 pub use control::{Control, Limit};
-pub use cycle::{Infinite, Lasso, find_cycle};
+pub use cycle::{CycleSearch, Infinite, Lasso, find_cycle};
 pub use explore::{Exploration, Flow, Mark, Observer, Order, Path, Trail, explore};
 pub use ltl::{Automaton, FormulaTooLarge, find_run};
 pub use model::{Inclusion, Model, OwnedState, State, Successors, Summary, key_words};

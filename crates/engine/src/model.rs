@@ -73,7 +73,7 @@ pub trait Model: Sync {
         Summary::default()
     }
 
-    /// Whether reachability merges all regions of a key with [`Model::join`]. Paths then show keys, not runs.
+    /// Whether all regions of a key are merged with [`Model::join`]. Paths and lassos then show keys, not runs.
     fn joins(&self) -> bool {
         false
     }

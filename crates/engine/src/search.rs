@@ -239,6 +239,7 @@ impl<M: Model> Worker<M> {
         for (index, &result) in self.results.iter().enumerate() {
             let Inserted::New { node, overtakes } = result else { continue };
             let state = self.successors.get(index);
+            let state = if model.joins() { store.load(node, &mut self.key) } else { state };
             observer.stored(&mut self.scratch, state, Trail::new(store, shared.strategy, Some(node))).check()?;
             let depth = self.parents[index].depth.saturating_add(1);
             let rank = match shared.strategy {

@@ -8,6 +8,7 @@ use crate::compile::{Compiled, Question};
 use crate::condition::Demand;
 use crate::semantics::{Failure, Leg, Sink, Stepper, View};
 use engine::{Inclusion, Model, State, Successors, Summary};
+use std::sync::Arc;
 use zones::{Constraint, Domain, Profile, Step};
 
 /// Multiplications: some ten seconds' worth. A count, unlike a time, gives the same answer on every machine.
@@ -43,7 +44,9 @@ pub struct Space<'a> {
     key_bits: usize,
     /// The largest constant that a clock meets.
     pub largest: i64,
-    distance: Distance,
+    distance: Arc<Distance>,
+    /// Whether each discrete state has one zone, the convex hull of all that reach it.
+    is_hull: bool,
 }
 
 pub struct Scratch<'a> {
@@ -130,7 +133,8 @@ impl<'a> Space<'a> {
             diagonals: Vec::new(),
             key_bits: compiled.key_bits(),
             largest: 0,
-            distance: Distance::new(network, layout, &demand),
+            distance: Arc::new(Distance::new(network, layout, &demand)),
+            is_hull: false,
         };
         if compiled.dimension == 1 {
             return space;
@@ -159,6 +163,12 @@ impl<'a> Space<'a> {
             space.diagonals = ceilings.diagonals;
         }
         space
+    }
+
+    /// The same space with one zone for each discrete state. Nothing found there is a run.
+    pub fn hull(&self) -> Self {
+        let (domain, diagonals) = (self.domain.as_ref().map(|domain| domain.fork()), self.diagonals.clone());
+        Self { domain, diagonals, distance: self.distance.clone(), is_hull: true, ..*self }
     }
 
     pub fn origin(&self) -> Vec<u64> {
@@ -224,6 +234,14 @@ impl<'a> Model for &'a Space<'a> {
     }
 
     #[inline]
+    fn joins(&self) -> bool {
+        self.is_hull
+    }
+
+    fn join(&self, scratch: &mut Scratch<'a>, region: &mut Vec<u64>, stored: &[u64]) {
+        scratch.domain.iter_mut().for_each(|domain| domain.join(region, stored));
+    }
+
     fn is_maximal(&self, _: &mut Scratch<'a>, region: &[u64]) -> bool {
         self.domain.as_ref().is_some_and(|domain| domain.is_everything(region))
     }

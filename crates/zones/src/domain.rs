@@ -81,6 +81,9 @@ pub trait Domain: Send + Sync {
     /// Whether the first region is inside the second, and the second inside the first.
     fn compare(&self, first: &[u64], second: &[u64]) -> (bool, bool);
 
+    /// Widens the region to hold the other as well.
+    fn join(&mut self, region: &mut Vec<u64>, other: &[u64]);
+
     fn summary(&self, region: &[u64]) -> Summary;
 
     /// Whether it is known that no region can be larger.

@@ -301,6 +301,18 @@ impl<S: Simd, V: Bounds<S>, const CHUNKS: usize> Domain for Kernel<S, V, CHUNKS>
         )
     }
 
+    fn join(&mut self, zone: &mut Vec<u64>, other: &[u64]) {
+        let length = self.matrix.simd.vectorize(
+            #[inline(always)]
+            || {
+                self.matrix.load(zone);
+                self.matrix.join(other);
+                self.matrix.store(&mut self.result)
+            },
+        );
+        self.result[..length].clone_into(zone);
+    }
+
     /// Sums of columns. When one clock moves against the others, its column and theirs change in opposite ways.
     fn summary(&self, zone: &[u64]) -> Summary {
         let (matrix, simd) = (&self.matrix, self.matrix.simd);

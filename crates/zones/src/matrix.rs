@@ -126,6 +126,22 @@ impl<S: Simd, V: Bounds<S>, const CHUNKS: usize> Matrix<S, V, CHUNKS> {
         self.header_words() + (start - self.stride + self.chunks() * V::LEN) * size_of::<V::Element>() / 8
     }
 
+    /// Becomes the smallest zone that also holds a stored one.
+    #[inline(always)]
+    pub fn join(&mut self, zone: &[u64]) {
+        let (header, body) = zone.split_at(self.header_words());
+        let (lanes, mut start): (&[V::Element], _) = (bytemuck::cast_slice(body), 0);
+        for (word, &bits) in header.iter().enumerate() {
+            self.present[word] &= bits;
+            for row in members(word, bits) {
+                for chunk in 0..self.chunks() {
+                    self.set_cell(row, chunk, self.cell(row, chunk).max(self.stored_cell(lanes, start, chunk)));
+                }
+                start += self.stride;
+            }
+        }
+    }
+
     /// Leaves a row out of the stored form, if it has no bounds.
     #[inline(always)]
     pub fn drop_row_if(&mut self, row: u32, is_empty: bool) {

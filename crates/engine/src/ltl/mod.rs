@@ -6,19 +6,19 @@ mod formula;
 pub use automaton::{Automaton, FormulaTooLarge};
 
 use crate::cycle::find_accepted;
-use crate::{Control, Counts, Covering, Inclusion, Infinite, Model, Path, State, Successors, Summary, key_words};
+use crate::{Control, Counts, CycleSearch, Inclusion, Infinite, Model, Path, State, Successors, Summary, key_words};
 
 /// Looks for a run that the automaton accepts. A state without successors ends no run: a model whose states can halt
 /// makes them repeat.
-pub fn find_run<M: Model>(
+pub fn find_run<'a, M: Model>(
     model: &M,
     control: &Control,
     automaton: &Automaton,
-    covering: Covering,
+    how: impl Into<CycleSearch<'a>>,
 ) -> (Infinite, Counts) {
     let product = Product::new(model, automaton);
     let is_final = |key: &[u64]| automaton.states[product.automaton_state(key)].is_final;
-    let (mut found, counts) = find_accepted(&product, control, automaton.sets, covering, is_final);
+    let (mut found, counts) = find_accepted(&product, control, automaton.sets, how.into(), is_final);
     match &mut found {
         Infinite::Lasso(lasso) => product.project(&mut lasso.states),
         Infinite::Prefix(path) | Infinite::Failure(path) => product.project(path),
@@ -120,6 +120,14 @@ impl<M: Model> Model for Product<'_, M> {
 
     fn summary(&self, scratch: &mut Self::Scratch, region: &[u64]) -> Summary {
         self.model.summary(&mut scratch.model, region)
+    }
+
+    fn joins(&self) -> bool {
+        self.model.joins()
+    }
+
+    fn join(&self, scratch: &mut Self::Scratch, region: &mut Vec<u64>, stored: &[u64]) {
+        self.model.join(&mut scratch.model, region, stored);
     }
 
     fn is_maximal(&self, scratch: &mut Self::Scratch, region: &[u64]) -> bool {

@@ -118,9 +118,13 @@ impl<M: Model> Inserter<'_, M> {
             let mut head = head;
             let inserted = match only_node(head) {
                 Some(old) if self.model.joins() => {
-                    let mut joined = region.to_vec();
+                    let mut joined = std::mem::take(&mut self.local.joined);
+                    region.clone_into(&mut joined);
                     self.model.join(self.scratch, &mut joined, self.store.region(old));
-                    self.replace(&mut head, key, &joined, parent)
+                    let inserted = self.replace(&mut head, key, &joined, parent);
+                    self.local.joined = joined;
+                    // Its descendants have to be expanded again anyway, and it may well grow more while it waits.
+                    inserted.map(|inserted| Inserted::New { node: inserted.node(), overtakes: false })
                 }
                 Some(_) if covers_only => self.replace(&mut head, key, region, parent),
                 None if head == EMPTY => self.replace(&mut head, key, region, parent),

@@ -68,6 +68,13 @@ pub enum Inserted {
     },
 }
 
+impl Inserted {
+    pub fn node(self) -> u32 {
+        let (Self::New { node, .. } | Self::Known { node, .. }) = self;
+        node
+    }
+}
+
 pub struct Store {
     key_words: usize,
     has_regions: bool,
@@ -90,6 +97,7 @@ pub struct Local {
     regions: InternerCursor,
     free_lists: [Vec<u32>; 32],
     victims: Vec<usize>,
+    joined: Vec<u64>,
     hashes: Vec<u64>,
     hints: Vec<u32>,
     /// The nodes that were covered while waiting, each with the node that covers it.

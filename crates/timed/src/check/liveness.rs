@@ -3,14 +3,15 @@
 //! The first search covers zones everywhere, which is as cheap as reachability and proves whatever has no accepting
 //! cycle even then. A cycle that it finds is often real, and the replay tells; only if not does covering go.
 
-use super::{Checker, Finding, Found};
+use super::{Checker, Finding, Found, hull};
 use crate::Condition;
 use crate::compile::Question;
 use crate::compile::watch::Runs;
 use crate::replay::Replayer;
 use crate::replay::lasso::Word;
 use crate::space::{Precision, Space};
-use engine::{Attempt, Automaton, Counts, Covering, FormulaTooLarge, Infinite, Model};
+use engine::{Attempt, Automaton, Control, Counts, Covering, CycleSearch, Flow, FormulaTooLarge, Infinite, Model};
+use std::sync::OnceLock;
 use syntax::Ltl;
 
 /// Two more labels say whether a state was entered by waiting or by moving.
@@ -23,6 +24,13 @@ enum Acceptance {
 }
 
 impl Acceptance {
+    fn search(&self, space: &Space<'_>, control: &Control, how: CycleSearch<'_>) -> (Infinite, Counts) {
+        match self {
+            Self::Formula(automaton) => engine::find_run(&space, control, automaton, how),
+            Self::Recurring(sets) => engine::find_cycle(&space, control, *sets, how),
+        }
+    }
+
     fn accepts(&self, Word { labels, loop_start }: &Word) -> bool {
         match self {
             Self::Formula(automaton) => automaton.accepts(labels, *loop_start),
@@ -92,13 +100,25 @@ impl Checker<'_> {
         let compiled = self.compile(question);
         let replayer = Replayer::new(self.network, question, self.control);
         let covering = if self.options.no_reductions { Covering::OutsideCycles } else { Covering::Everywhere };
+        let (control, hulls) = (self.control, hull::Attempts::new(compiled.reductions));
         let result = engine::refine(self.control, (Precision::Coarse, covering), |(precision, covering)| {
             let space = &Space::new(&compiled, question, precision);
-            let found;
-            (found, *counts) = match acceptance {
-                Acceptance::Formula(automaton) => engine::find_run(&space, self.control, automaton, covering),
-                Acceptance::Recurring(sets) => engine::find_cycle(&space, self.control, *sets, covering),
+            let proof_by_hulls = OnceLock::new();
+            let paused = |counts| {
+                let Some(budget) = hulls.budget(counts) else { return Flow::Continue };
+                let how = CycleSearch { covering: Covering::Everywhere, paused: &|counts| hulls.pause(budget, counts) };
+                let (Infinite::None, counts) = acceptance.search(&space.hull(), control, how) else {
+                    return Flow::Continue;
+                };
+                proof_by_hulls.get_or_init(|| counts);
+                Flow::Stop
             };
+            let found;
+            (found, *counts) = acceptance.search(space, control, CycleSearch { covering, paused: &paused });
+            if let Some(proof) = proof_by_hulls.into_inner() {
+                *counts = proof;
+                return Attempt::Done(Found::NothingInHulls);
+            }
             let scratch = &mut space.scratch();
             let mut replay = |path: &[_], loop_start| {
                 let (witness, word) = replayer.infinite(&compiled, &space.route(scratch, path)?, loop_start)?;

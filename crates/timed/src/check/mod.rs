@@ -2,6 +2,7 @@
 
 pub mod coverage;
 mod extremes;
+mod hull;
 mod liveness;
 mod measurement;
 mod safety;
@@ -22,6 +23,7 @@ use std::time::Duration;
 enum Found {
     /// A proof that there is none.
     Nothing,
+    NothingInHulls,
     Run(Witness),
     Measured(Measured),
     /// Only runs that could not be replayed.
@@ -207,6 +209,10 @@ impl<'a> Checker<'a> {
                         && matches!(property.query, Query::Possibly(_) | Query::Invariantly(_) | Query::Cycle(_)))
                     .then(|| "No state is reachable: the initial ones break an invariant.".into()),
                 );
+                (decide(!run_means_holds), None)
+            }
+            Found::NothingInHulls => {
+                outcome.notes.push(hull::NOTE.into());
                 (decide(!run_means_holds), None)
             }
             Found::Run(run) if run.is_error => (Verdict::Error, witness.insert(run).ending.take()),

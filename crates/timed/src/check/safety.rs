@@ -1,6 +1,6 @@
 //! Looks for several goals in one search. Each run is replayed as soon as it is found.
 
-use super::{Checker, Finding, Found};
+use super::{Checker, Finding, Found, hull};
 use crate::compile::Question;
 use crate::compile::formula::{Formula, Term};
 use crate::replay::{Replayer, Witness};
@@ -51,18 +51,28 @@ impl Hunt {
     }
 }
 
+/// One goal.
+#[derive(Default)]
+struct Quest {
+    hunt: Hunt,
+    /// The states stored and the time spent when the hunt ended.
+    effort: OnceLock<(u64, Duration)>,
+    proof_by_hulls: OnceLock<Counts>,
+}
+
 struct Seeker<'s, 'a> {
     space: &'a Space<'a>,
     replayer: &'s Replayer<'s>,
-    hunts: Vec<(Hunt, OnceLock<(u64, Duration)>)>,
+    quests: Vec<Quest>,
     failure: Hunt,
+    hulls: hull::Attempts,
 }
 
 impl<'a> Observer<&'a Space<'a>> for Seeker<'_, 'a> {
     #[inline]
     fn stored(&self, scratch: &mut Scratch<'a>, state: State<'_>, trail: Trail<'_>) -> Flow {
-        for (index, ((hunt, _), goal)) in self.hunts.iter().zip(&self.space.compiled.goals).enumerate() {
-            if hunt.is_over() {
+        for (index, (quest, goal)) in self.quests.iter().zip(&self.space.compiled.goals).enumerate() {
+            if quest.hunt.is_over() {
                 continue;
             }
             let (stepper, mut region) = scratch.with(state.region);
@@ -74,6 +84,19 @@ impl<'a> Observer<&'a Space<'a>> for Seeker<'_, 'a> {
         Flow::Continue
     }
 
+    fn paused(&self, counts: Counts) -> Flow {
+        let (control, open) = (self.replayer.control, self.quests.iter().map(|quest| !quest.hunt.is_over()));
+        let attempt = |budget| hull::unreachable(self.space, control, &self.hulls, budget, open);
+        if let Some((proved, counts)) = self.hulls.budget(counts).and_then(attempt) {
+            for (quest, _) in self.quests.iter().zip(proved).filter(|&(_, is_proved)| is_proved) {
+                quest.hunt.is_over.store(true, Relaxed);
+                quest.effort.get_or_init(|| (control.states(), control.elapsed()));
+                quest.proof_by_hulls.get_or_init(|| counts);
+            }
+        }
+        self.flow()
+    }
+
     fn failed(&self, scratch: &mut Scratch<'a>, trail: Trail<'_>) -> Flow {
         self.failure.flow(self.space, self.replayer.to_failure(self.space, scratch, &trail.path()))
     }
@@ -82,11 +105,15 @@ impl<'a> Observer<&'a Space<'a>> for Seeker<'_, 'a> {
 impl<'a> Seeker<'_, 'a> {
     #[cold]
     fn replay(&self, scratch: &mut Scratch<'a>, goal: usize, trail: Trail<'_>) -> Flow {
-        let ((hunt, effort), control) = (&self.hunts[goal], self.replayer.control);
+        let (Quest { hunt, effort, .. }, control) = (&self.quests[goal], self.replayer.control);
         if hunt.settle(self.space, self.replayer.to_goal(self.space, scratch, &trail.path(), goal)) {
             effort.get_or_init(|| (control.states(), control.elapsed()));
         }
-        if self.hunts.iter().all(|(hunt, _)| hunt.is_over()) { Flow::Stop } else { Flow::Continue }
+        self.flow()
+    }
+
+    fn flow(&self) -> Flow {
+        if self.quests.iter().all(|quest| quest.hunt.is_over()) { Flow::Stop } else { Flow::Continue }
     }
 }
 
@@ -123,8 +150,9 @@ impl Checker<'_> {
         let compiled = self.compile(question);
         let space = &Space::new(&compiled, question, precision);
         let replayer = Replayer::new(self.network, question, self.control);
-        let hunts = question.goals.iter().map(|_| Default::default()).collect();
-        let seeker = Seeker { space, replayer: &replayer, hunts, failure: Hunt::default() };
+        let hulls = hull::Attempts::new(compiled.reductions && precision == Precision::Coarse);
+        let quests = question.goals.iter().map(|_| Default::default()).collect();
+        let seeker = Seeker { space, replayer: &replayer, quests, failure: Hunt::default(), hulls };
         let order = match self.options.trace {
             TraceKind::Shortest => Order::Shortest,
             _ if compiled.goals.iter().all(|goal| matches!(goal, Formula::Data(Term::Constant(0)))) => Order::Ranked,
@@ -132,14 +160,16 @@ impl Checker<'_> {
         };
         let stored_before = self.control.states();
         let exploration = engine::explore(&space, self.control, order, &seeker);
-        let finding = |(hunt, effort): (Hunt, OnceLock<(u64, Duration)>)| {
+        let finding = |Quest { hunt, effort, proof_by_hulls }| {
             let met_spurious = hunt.met_spurious();
             let found = match hunt.witness.into_inner() {
                 Some(witness) => Found::Run(witness),
+                None if proof_by_hulls.get().is_some() => Found::NothingInHulls,
                 None => self.conclude(space, exploration.end, &seeker.failure, met_spurious),
             };
             let (stored, time) = effort.into_inner().unwrap_or((u64::MAX, self.control.elapsed()));
-            let Counts { states, discrete_states, expanded } = exploration.counts;
+            let Counts { states, discrete_states, expanded } =
+                proof_by_hulls.into_inner().unwrap_or(exploration.counts);
             let cap = |count: u64| count.min((stored - stored_before).max(1));
             Finding {
                 found,
@@ -147,7 +177,7 @@ impl Checker<'_> {
                 time: time - started,
             }
         };
-        seeker.hunts.into_iter().map(finding).collect()
+        seeker.quests.into_iter().map(finding).collect()
     }
 
     /// What a search shows about something for which it has no run.

@@ -179,6 +179,15 @@ impl Domain for Polyhedra {
         (first.is_inside(second), second.is_inside(first))
     }
 
+    fn join(&mut self, region: &mut Vec<u64>, other: &[u64]) {
+        let shapes = [Shape::read(region), Shape::read(other)];
+        let (clocks, generators) =
+            (shapes[0].clocks.to_vec(), shapes.into_iter().flat_map(Shape::generators).map(<[i64]>::to_vec).collect());
+        if let Some(hull) = self.unless_too_hard(Draft::hull(FIRST_CLOCK + clocks.len(), generators).map(Some)) {
+            hull.write(&clocks, region);
+        }
+    }
+
     /// The lower and upper bound of each clock, rounded outwards.
     fn summary(&self, region: &[u64]) -> Summary {
         const CAP: i64 = (1 << 15) - 1;

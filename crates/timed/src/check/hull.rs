@@ -1,0 +1,86 @@
+//! Tries for a proof with one zone for each discrete state, once a search has split its states into many zones.
+//!
+//! The hull of a state's zones loses the order in which independent clocks were reset, which is most of what makes
+//! them many and rarely what a property rests on. If it proves nothing, the search goes on where it paused.
+
+use crate::space::{Scratch, Space};
+use engine::{Control, Counts, End, Flow, Observer, Order, State, Trail};
+use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+const ZONES_PER_STATE: u64 = 2;
+/// An attempt may expand this many times as many states as the search has. The next waits until the search has too.
+const BUDGET: u64 = 16;
+
+pub const NOTE: &str =
+    "The proof keeps one zone for each discrete state, so the counts may include states that no run reaches.";
+
+/// When to try.
+pub struct Attempts {
+    next: AtomicU64,
+}
+
+impl Attempts {
+    pub fn new(is_allowed: bool) -> Self {
+        Self { next: AtomicU64::new(if is_allowed { 0 } else { u64::MAX }) }
+    }
+
+    /// How many states to expand in an attempt, if one is due after a search with these counts.
+    pub fn budget(&self, counts: Counts) -> Option<u64> {
+        let is_due =
+            counts.expanded >= self.next.load(Relaxed) && counts.states >= ZONES_PER_STATE * counts.discrete_states;
+        is_due.then(|| BUDGET * counts.expanded).inspect(|_| self.next.store(u64::MAX, Relaxed))
+    }
+
+    /// Stops an attempt whose budget is spent. Only then is there any point in another.
+    pub fn pause(&self, budget: u64, counts: Counts) -> Flow {
+        let is_spent = counts.expanded >= budget;
+        self.next.store(if is_spent { budget } else { u64::MAX }, Relaxed);
+        if is_spent { Flow::Stop } else { Flow::Continue }
+    }
+}
+
+struct Sweep<'s, 'a> {
+    space: &'a Space<'a>,
+    attempts: &'s Attempts,
+    budget: u64,
+    may_be_met: Vec<AtomicBool>,
+}
+
+/// Which goals the hulls show to be unreachable, with no step failing. `open` says which are still of interest.
+pub fn unreachable(
+    space: &Space<'_>,
+    control: &Control,
+    attempts: &Attempts,
+    budget: u64,
+    open: impl Iterator<Item = bool>,
+) -> Option<(Vec<bool>, Counts)> {
+    let space = &space.hull();
+    let sweep = Sweep { space, attempts, budget, may_be_met: open.map(|is_open| AtomicBool::new(!is_open)).collect() };
+    let exploration = engine::explore(&space, control, Order::Ranked, &sweep);
+    let unmet = sweep.may_be_met.into_iter().map(|flag| !flag.into_inner());
+    (exploration.end == End::Exhausted).then(|| (unmet.collect(), exploration.counts))
+}
+
+impl<'a> Observer<&'a Space<'a>> for Sweep<'_, 'a> {
+    fn stored(&self, scratch: &mut Scratch<'a>, state: State<'_>, _: Trail<'_>) -> Flow {
+        let (mut flow, (stepper, mut region)) = (Flow::Stop, scratch.with(state.region));
+        for (goal, may_be_met) in
+            self.space.compiled.goals.iter().zip(&self.may_be_met).filter(|(_, flag)| !flag.load(Relaxed))
+        {
+            match stepper.goal_cases(goal, state.key, &mut region, |_, _| ControlFlow::Break(())) {
+                Ok(ControlFlow::Continue(())) => flow = Flow::Continue,
+                _ => may_be_met.store(true, Relaxed),
+            }
+        }
+        flow
+    }
+
+    fn failed(&self, _: &mut Scratch<'a>, _: Trail<'_>) -> Flow {
+        Flow::Stop
+    }
+
+    fn paused(&self, counts: Counts) -> Flow {
+        self.attempts.pause(self.budget, counts)
+    }
+}
