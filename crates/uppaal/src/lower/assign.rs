@@ -46,10 +46,18 @@ impl<'a> Builder<'a> {
         condition: &'a syntax::Expr,
         mut side: impl FnMut(&mut Self, bool) -> Lowered<()>,
     ) -> Lowered<()> {
+        let (before, mark) = (self.frame.facts.continuous, self.frame.body.len());
         let condition = self.int(condition);
+        let own = std::mem::replace(&mut self.frame.facts.continuous, before);
         let [(first, then), (second, otherwise)] =
             [true, false].map(|truth| self.aside(|builder| side(builder, truth)));
-        self.frame.body.extend(Statement::branch(condition?.expr, then, otherwise));
+        let condition = condition?.expr;
+        // A test of a double may choose between assignments to doubles, since all of that is left out.
+        let is_left_out = own != before && then.is_empty() && otherwise.is_empty() && self.frame.body.len() == mark;
+        if !is_left_out || has_effects(&condition) {
+            self.frame.facts.continuous = own.or(self.frame.facts.continuous);
+            self.frame.body.extend(Statement::branch(condition, then, otherwise));
+        }
         first.and(second)
     }
 
@@ -73,7 +81,7 @@ impl<'a> Builder<'a> {
         if place.leaves[..] == [Leaf::Ignored] && !place.ty.is_aggregate() {
             if let ExprKind::Assign(_, _, source) = &expr.kind {
                 self.if_it_matters(|builder| {
-                    builder.value(source).and_then(|value| builder.to_real(value, source.span))
+                    builder.value(source).and_then(|value| builder.expect_real(value, source.span))
                 })?;
             }
             return Ok(Value::Real(None));
@@ -108,7 +116,7 @@ impl<'a> Builder<'a> {
 
     /// A value as a variable of this type holds it.
     pub(super) fn converted(&mut self, value: Value, ty: &Type, span: Span) -> Lowered<Int> {
-        let int = self.to_int(value, span)?;
+        let int = self.expect_int(value, span)?;
         Ok(if *ty == Type::Bool { int.truth() } else { int })
     }
 
@@ -128,7 +136,7 @@ impl<'a> Builder<'a> {
                 self.frame.facts.written.insert(variable);
                 if self.network.program.variable(variable).storage == Storage::State {
                     self.frame.facts.writes_state.get_or_insert(span);
-                    self.usage.assigned_parameters.extend(self.usage.parameters.get(&variable));
+                    self.usage.note_assignable(&place.leaves[0]);
                 }
                 Statement::Store { variable, index: place.offset, value }
             }
@@ -140,7 +148,7 @@ impl<'a> Builder<'a> {
                 self.frame.facts.writes_state.get_or_insert(span);
                 let sum = as_clock_sum(&value).filter(|sum| sum.added.len() <= 1 && sum.subtracted.is_empty());
                 let Some(mut sum) = sum else {
-                    self.to_real(value, span)?;
+                    self.expect_real(value, span)?;
                     self.usage.continuous_clocks.insert(self.usage.clocks[first]);
                     self.unknown(span, CONTINUOUS, Range::BOOLEAN);
                     return Ok(());
@@ -150,7 +158,7 @@ impl<'a> Builder<'a> {
                 timed::set_clock(clock, sum.added.pop().map(|(source, _)| source), sum.offset.expr)
             }
             (Leaf::Ignored, Value::String) => return Ok(()),
-            (Leaf::Ignored, value) => return self.to_real(value, span).map(drop),
+            (Leaf::Ignored, value) => return self.expect_real(value, span).map(drop),
             _ => return self.fail(span, format!("{} cannot be assigned to", place.ty.describe())),
         };
         self.frame.body.push(statement);

@@ -236,8 +236,11 @@ impl<'a> Builder<'a> {
         if !place.ty.same_shape(&declared.ty) {
             return self.fail(span, format!("expected {}, found {}", declared.ty.describe(), place.ty.describe()));
         }
-        if is_reference && !declared.constant && !place.writable {
-            return self.fail(span, "a constant cannot be passed to a reference that is not `const`");
+        if is_reference && !declared.constant {
+            if !place.writable {
+                return self.fail(span, "a constant cannot be passed to a reference that is not `const`");
+            }
+            place.leaves.iter().for_each(|leaf| self.usage.note_assignable(leaf));
         }
         Ok(())
     }
@@ -359,7 +362,8 @@ impl<'a> Builder<'a> {
             self.code.versions.keys().map(|(function, _)| at(&self.code.declared[*function])).collect();
         let uncalled: Vec<_> =
             (0..self.code.declared.len()).filter(|&index| seen.insert(at(&self.code.declared[index]))).collect();
-        let (program, obstacle) = (&self.network.program, self.obstacle.clone());
+        let program = &self.network.program;
+        let kept = (self.obstacle.clone(), self.usage.continuous_clocks.clone());
         let (variables, functions) = (program.variables.len(), program.functions.len());
         for function in uncalled {
             let declared = self.code.declared[function].clone();
@@ -374,6 +378,6 @@ impl<'a> Builder<'a> {
         }
         self.network.program.variables.truncate(variables);
         self.network.program.functions.truncate(functions);
-        self.obstacle = obstacle;
+        (self.obstacle, self.usage.continuous_clocks) = kept;
     }
 }

@@ -202,7 +202,7 @@ impl<'a> Builder<'a> {
         let (condition, frame) = self.observation(|builder| match builder.value(expr)? {
             Value::Constraint(constraint) => Ok(constraint),
             Value::Clocks(_) => builder.fail(expr.span, "a clock is not a condition: compare it with a bound"),
-            other => builder.to_int(other, expr.span).map(|int| Condition::Data(int.expr)),
+            other => builder.expect_int(other, expr.span).map(|int| Condition::Data(int.expr)),
         })?;
         Ok(self.seal_condition(&frame, condition))
     }
@@ -267,7 +267,7 @@ impl<'a> Builder<'a> {
             super::operators::as_clock_sum(&value).filter(|_| !matches!(value, Value::Clocks(_))).map(|sum| sum.offset);
         let Some(running) = stopwatch.filter(|rate| rate.range.intersect(Range::BOOLEAN).is_some()) else {
             self.usage.continuous_clocks.insert(declaration);
-            return self.in_frame(Frame::default(), |builder| builder.to_real(value, rate.span)).0.map(|_| None);
+            return self.in_frame(Frame::default(), |builder| builder.expect_real(value, rate.span)).0.map(|_| None);
         };
         if !Range::BOOLEAN.covers(running.range) {
             self.usage.doubtful_clocks.insert(declaration);

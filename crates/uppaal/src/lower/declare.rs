@@ -22,7 +22,10 @@ impl<'a> Builder<'a> {
             let is_global = self.names.view.process.is_none();
             // Each mistake is reported where it is found, and the next declaration is looked at all the same.
             _ = match declaration {
-                Declaration::Variables(variables) => self.each_declarator(variables, Self::variable),
+                Declaration::Variables(variables) => {
+                    let base = self.resolve(&variables.ty);
+                    self.each_declarator(base, variables, Self::variable)
+                }
                 Declaration::Typedef(names) => self.typedef(names),
                 Declaration::Function(function) => {
                     self.declare_function(function);
@@ -45,10 +48,10 @@ impl<'a> Builder<'a> {
 
     pub(super) fn each_declarator(
         &mut self,
+        base: Lowered<Qualified>,
         variables: &'a ast::Variables,
         declare: fn(&mut Self, Qualified, &'a ast::Declarator) -> Lowered<Symbol>,
     ) -> Lowered<()> {
-        let base = self.resolve(&variables.ty);
         let mut result = Ok(());
         for declarator in &variables.declarators {
             let ty = base.clone().and_then(|base| self.declared_type(base, declarator));
@@ -64,7 +67,8 @@ impl<'a> Builder<'a> {
     }
 
     pub(super) fn typedef(&mut self, names: &'a ast::Variables) -> Lowered<()> {
-        self.each_declarator(names, |_, ty, _| Ok(Symbol::Type(ty)))
+        let base = self.resolve_perhaps_empty(&names.ty);
+        self.each_declarator(base, names, |_, ty, _| Ok(Symbol::Type(ty)))
     }
 
     fn variable(&mut self, declared: Qualified, declarator: &'a ast::Declarator) -> Lowered<Symbol> {
@@ -152,7 +156,7 @@ impl<'a> Builder<'a> {
             }
             (value, &Leaf::Constant(position), Some(offset)) if !part.ty.is_aggregate() => {
                 let value = match &part.ty {
-                    Type::Double | Type::Clock | Type::HybridClock => Value::Real(self.to_real(value, span)?),
+                    Type::Double | Type::Clock | Type::HybridClock => Value::Real(self.expect_real(value, span)?),
                     Type::String if matches!(value, Value::String) => value,
                     _ if let Value::Real(None) = value => {
                         return self.fail(span, "expected an integer, found a double");

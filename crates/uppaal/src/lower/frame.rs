@@ -118,7 +118,7 @@ impl<'a> Builder<'a> {
 
     pub(super) fn constant(&mut self, expr: &'a syntax::Expr) -> Lowered<i64> {
         let value = self.early_value(expr, false)?;
-        let value = self.to_int(value, expr.span)?;
+        let value = self.expect_int(value, expr.span)?;
         value.expr.as_constant().map_or_else(|| self.fail(expr.span, "expected a constant integer"), Ok)
     }
 

@@ -34,7 +34,7 @@ struct Reported;
 type Lowered<T> = Result<T, Reported>;
 
 /// What only a whole pass over the model can tell. Each is known by the span of its declaration.
-#[derive(Clone, Default, PartialEq)]
+#[derive(Clone, Default)]
 struct Hindsight {
     /// Value parameters of templates that nothing assigns to, which are therefore constants.
     fixed_parameters: HashSet<Span>,
@@ -57,17 +57,21 @@ struct Usage {
 }
 
 impl Usage {
-    fn hindsight(&self) -> Hindsight {
-        let unobserved = self.doubtful_clocks.difference(&self.compared_clocks);
-        Hindsight {
-            fixed_parameters: self
-                .parameters
-                .values()
-                .filter(|at| !self.assigned_parameters.contains(at))
-                .copied()
-                .collect(),
-            continuous_clocks: self.continuous_clocks.iter().chain(unobserved).copied().collect(),
+    fn note_assignable(&mut self, leaf: &places::Leaf) {
+        if let places::Leaf::Variable(variable) = leaf {
+            self.assigned_parameters.extend(self.parameters.get(variable));
         }
+    }
+}
+
+impl Hindsight {
+    /// Whether there was anything new, so that another pass is needed.
+    fn learn(&mut self, usage: &Usage) -> bool {
+        let before = self.fixed_parameters.len() + self.continuous_clocks.len();
+        self.fixed_parameters.extend(usage.parameters.values().filter(|at| !usage.assigned_parameters.contains(at)));
+        self.continuous_clocks.extend(&usage.continuous_clocks);
+        self.continuous_clocks.extend(usage.doubtful_clocks.difference(&usage.compared_clocks));
+        self.fixed_parameters.len() + self.continuous_clocks.len() > before
     }
 }
 
@@ -118,14 +122,16 @@ pub(crate) fn model(sources: &Sources, model: &ast::Model, request: &Request) ->
         };
         builder.whole_system(model);
         let properties = builder.properties(&model.queries);
+        builder.check_uncalled_functions();
         (builder, properties)
     };
-    let (mut builder, mut properties) = pass(Hindsight::default());
-    let hindsight = builder.usage.hindsight();
-    if hindsight != Hindsight::default() {
-        (builder, properties) = pass(hindsight);
-    }
-    builder.check_uncalled_functions();
+    let mut hindsight = Hindsight::default();
+    let (mut builder, properties) = loop {
+        let (builder, properties) = pass(hindsight.clone());
+        if !hindsight.learn(&builder.usage) {
+            break (builder, properties);
+        }
+    };
     builder.note_ignored();
     if builder.diagnostics.has_errors() {
         return Err(builder.diagnostics);

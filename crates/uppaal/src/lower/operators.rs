@@ -105,7 +105,7 @@ impl<'a> Builder<'a> {
             (UnaryOp::Negate, Value::Real(real)) => Ok(Value::Real(real.map(|real| -real))),
             (UnaryOp::Negate, Value::Clocks(sum)) => Ok(Value::Clocks(sum.negative())),
             (_, value) => {
-                let int = self.to_int(value, operand.span)?;
+                let int = self.expect_int(value, operand.span)?;
                 Ok(Value::Int(match operator {
                     UnaryOp::Negate => negative(int),
                     UnaryOp::Not => Int::boolean(Expr::not(int.expr)),
@@ -158,11 +158,12 @@ impl<'a> Builder<'a> {
             }
             (first @ (Value::Real(_) | Value::Clocks(_)), second)
             | (first, second @ (Value::Real(_) | Value::Clocks(_))) => {
-                let (first, second) = (self.to_real(first, left.1), self.to_real(second, right.1)).try_both()?;
+                let (first, second) =
+                    (self.expect_real(first, left.1), self.expect_real(second, right.1)).try_both()?;
                 self.on_reals(operator, first, second, span)
             }
             (first, second) => {
-                let (first, second) = (self.to_int(first, left.1), self.to_int(second, right.1)).try_both()?;
+                let (first, second) = (self.expect_int(first, left.1), self.expect_int(second, right.1)).try_both()?;
                 self.on_ints(operator, first, second, span).map(Value::Int)
             }
         }
@@ -232,7 +233,7 @@ impl<'a> Builder<'a> {
             for index in 0..leaf.1 as i64 {
                 let [first, second] = [&left, &right].map(|side| self.read(side.scalar(position, leaf, index.into())));
                 let equal = self.apply(BinaryOp::Equal, (first, span), (second, span), span)?;
-                parts.push(self.to_int(equal, span)?.expr);
+                parts.push(self.expect_int(equal, span)?.expr);
             }
         }
         Ok(balanced(parts, &mut Expr::and).unwrap_or(Expr::TRUE))

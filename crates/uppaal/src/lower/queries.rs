@@ -147,8 +147,9 @@ impl<'a> Builder<'a> {
                 Quantifier::Exists => Ltl::or,
                 Quantifier::Sum => return self.fail(expr.span, "a temporal formula is not a value"),
             };
-            return balanced(self.unrolled(variable, values, |builder| builder.temporal(body))?, &mut join)
-                .ok_or(Reported);
+            let neutral = if *quantifier == Quantifier::Forall { Ltl::True } else { Ltl::False };
+            return Ok(balanced(self.unrolled(variable, values, |builder| builder.temporal(body))?, &mut join)
+                .unwrap_or(neutral));
         }
         self.probe_premises_in(expr);
         let formula = Ltl::borrowed_from(expr).map_err(|error| self.report(error))?;
@@ -165,7 +166,7 @@ impl<'a> Builder<'a> {
             Value::Clocks(_) => Ok(Quantity::Data(
                 builder.unknown(expr.span, "the bounds of an expression over clocks", Range::BOOLEAN).expr,
             )),
-            other => builder.to_int(other, expr.span).map(|int| Quantity::Data(int.expr)),
+            other => builder.expect_int(other, expr.span).map(|int| Quantity::Data(int.expr)),
         })?;
         let quantity =
             if let Quantity::Data(data) = quantity { Quantity::Data(self.seal(&frame, data)) } else { quantity };
@@ -253,7 +254,7 @@ impl<'a> Builder<'a> {
         let mut number = 0;
         for (argument, range @ Range { min, max }) in arguments.iter().zip(parameters) {
             let value = self.constant(argument)?;
-            if !range.contains(value) && !self.system.in_dead_code {
+            if !range.contains(value) && (!self.system.in_dead_code || min > max) {
                 return self
                     .fail(argument.span, format!("there is no such `{name}`: this is {value}, not {min} to {max}"));
             }

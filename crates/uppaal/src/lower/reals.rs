@@ -83,7 +83,7 @@ impl<'a> Builder<'a> {
         self.checked(Int::constant(range.max + 1), range, || format!("this depends on {what}"))
     }
 
-    pub(super) fn to_real(&mut self, value: Value, span: Span) -> Lowered<Option<f64>> {
+    pub(super) fn expect_real(&mut self, value: Value, span: Span) -> Lowered<Option<f64>> {
         match value {
             Value::Real(real) => Ok(real),
             Value::Int(int) => {
@@ -162,7 +162,7 @@ impl<'a> Builder<'a> {
                     let negative = arithmetic(ir::BinaryOp::Subtract, Int::constant(0), int.clone());
                     Value::Int(arithmetic(ir::BinaryOp::Max, int, negative))
                 }
-                other => Value::Real(self.to_real(other, argument.span)?.map(f64::abs)),
+                other => Value::Real(self.expect_real(other, argument.span)?.map(f64::abs)),
             }));
         }
         let Some(function) = builtin(name) else { return Ok(None) };
@@ -170,7 +170,7 @@ impl<'a> Builder<'a> {
         let mut known = Vec::new();
         for argument in arguments {
             let value = self.value(argument)?;
-            known.push(self.to_real(value, argument.span)?);
+            known.push(self.expect_real(value, argument.span)?);
         }
         let known: Option<Vec<f64>> = known.into_iter().collect();
         Ok(Some(match function {

@@ -41,7 +41,10 @@ impl<'a> Builder<'a> {
 
     fn statement(&mut self, statement: &'a ast::Statement) -> Lowered<()> {
         match statement {
-            ast::Statement::Variables(variables) => self.each_declarator(variables, Self::local_variable),
+            ast::Statement::Variables(variables) => {
+                let base = self.resolve(&variables.ty);
+                self.each_declarator(base, variables, Self::local_variable)
+            }
             ast::Statement::Typedef(names) => self.typedef(names),
             ast::Statement::Block(statements) => self.block(statements),
             ast::Statement::Expression(expr) => self.effect(expr),
@@ -103,7 +106,8 @@ impl<'a> Builder<'a> {
     fn for_each(&mut self, name: &'a syntax::Name, ty: &'a ast::Type, body: &'a ast::Statement) -> Lowered<()> {
         let values = self.values_of(ty)?;
         let has_jumps = jumps(body, |jump| matches!(jump, ast::Statement::Break(_) | ast::Statement::Continue(_)));
-        if self.frame.copies.max(1).saturating_mul(count(values)) <= MAX_LOOP_COPIES && !has_jumps {
+        if self.frame.copies.max(1).saturating_mul(count(values)) <= MAX_LOOP_COPIES && !has_jumps || count(values) == 0
+        {
             return self.unrolled(name, values, |builder| builder.block(std::slice::from_ref(body))).map(drop);
         }
         self.counting_loop(values, |builder, counter| {

@@ -81,6 +81,11 @@ impl<'a> Builder<'a> {
                 }
             }
         }
+        if let (Some(name), []) = (model.system.iter().flatten().next(), &self.network.processes[..])
+            && !self.diagnostics.has_errors()
+        {
+            _ = self.fail::<()>(name.span, "the system has no process: the range of a parameter is empty");
+        }
         if let Some(priorities) = self.system.channel_priorities.take() {
             for (index, channel) in self.network.channels.iter_mut().enumerate() {
                 channel.priority = priorities.get(&index).copied().unwrap_or(self.network.internal_priority);
@@ -148,12 +153,13 @@ impl<'a> Builder<'a> {
         let declaration = self.template_named(name)?;
         let mut family = Family { first: self.network.processes.len(), parameters: Vec::new() };
         for parameter in parameters_of(declaration) {
-            let range = match self.parameter_type(parameter)?.ty {
+            let range = match self.resolve_perhaps_empty(&parameter.ty)?.ty {
                 Type::Bounded(range) if range != super::types::INT32 => Some(range),
                 Type::Bool => Some(Range::BOOLEAN),
                 _ => None,
             };
-            let Some(range) = range.filter(|_| !parameter.reference) else {
+            let Some(range) = range.filter(|_| !parameter.reference && parameter.declarator.dimensions.is_empty())
+            else {
                 let free = &parameter.declarator.name;
                 let error =
                     Diagnostic::error(name.span, format!("`{}` needs an argument for `{}`", name.text, free.text))

@@ -44,7 +44,7 @@ pub(super) struct Qualified {
 }
 
 pub(super) fn count(range: Range) -> u64 {
-    range.max.abs_diff(range.min) + 1
+    if range.min > range.max { 0 } else { range.max.abs_diff(range.min) + 1 }
 }
 
 impl Type {
@@ -149,7 +149,24 @@ impl Type {
 }
 
 impl<'a> Builder<'a> {
+    /// A type that something is to have a value of.
     pub(super) fn resolve(&mut self, syntax: &'a ast::Type) -> Lowered<Qualified> {
+        let resolved = self.resolve_perhaps_empty(syntax)?;
+        resolved
+            .ty
+            .leaves()
+            .iter()
+            .filter_map(|(leaf, _)| leaf.range())
+            .try_for_each(|range| self.not_empty(range, syntax.span))?;
+        Ok(resolved)
+    }
+
+    fn not_empty(&mut self, Range { min, max }: Range, span: Span) -> Lowered<()> {
+        if min <= max { Ok(()) } else { self.fail(span, format!("the range from {min} to {max} is empty")) }
+    }
+
+    /// An empty range can be named and iterated over, as when a model has room for faulty nodes and there are none.
+    pub(super) fn resolve_perhaps_empty(&mut self, syntax: &'a ast::Type) -> Lowered<Qualified> {
         let plain = |ty| Qualified { ty, constant: false, meta: false };
         let base = match &syntax.base {
             BaseType::Named(name) => self.named_type(name)?,
@@ -202,6 +219,7 @@ impl<'a> Builder<'a> {
                     _ => self.indices_below(size)?,
                 },
             };
+            self.not_empty(indices, span)?;
             ty = Type::Array(Rc::new(ty), indices);
         }
         if ty.depth() > MAX_DEPTH { self.fail(span, format!("types nest at most {MAX_DEPTH} deep")) } else { Ok(ty) }
@@ -216,11 +234,7 @@ impl<'a> Builder<'a> {
 
     fn range_between(&mut self, min: &'a syntax::Expr, max: &'a syntax::Expr) -> Lowered<Range> {
         let (low, high) = (self.constant(min), self.constant(max));
-        let (low, high) = (low?, high?);
-        if low > high {
-            return self.fail(min.span.to(max.span), format!("the range from {low} to {high} is empty"));
-        }
-        Ok(Range::new(low, high))
+        Ok(Range::new(low?, high?))
     }
 
     fn enumerable(&mut self, ty: &Type, span: Span) -> Lowered<Range> {
@@ -232,7 +246,7 @@ impl<'a> Builder<'a> {
 
     /// The values that a `select`, a loop or an index of this type takes.
     pub(super) fn values_of(&mut self, syntax: &'a ast::Type) -> Lowered<Range> {
-        let ty = self.resolve(syntax)?.ty;
+        let ty = self.resolve_perhaps_empty(syntax)?.ty;
         self.enumerable(&ty, syntax.span)
     }
 

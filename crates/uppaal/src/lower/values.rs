@@ -132,10 +132,10 @@ impl<'a> Builder<'a> {
 
     pub(super) fn int(&mut self, expr: &'a syntax::Expr) -> Lowered<Int> {
         let value = self.value(expr)?;
-        self.to_int(value, expr.span)
+        self.expect_int(value, expr.span)
     }
 
-    pub(super) fn to_int(&mut self, value: Value, span: Span) -> Lowered<Int> {
+    pub(super) fn expect_int(&mut self, value: Value, span: Span) -> Lowered<Int> {
         match value {
             Value::Int(int) => Ok(int),
             Value::Constraint(_) => {
@@ -236,7 +236,7 @@ impl<'a> Builder<'a> {
                 }
             }
             (first @ (Value::Int(_) | Value::Constraint(_)), second @ (Value::Int(_) | Value::Constraint(_))) => {
-                let (first, second) = (self.to_int(first, then.span)?, self.to_int(second, otherwise.span)?);
+                let (first, second) = (self.expect_int(first, then.span)?, self.expect_int(second, otherwise.span)?);
                 let chosen = self.choose(condition, [(first.expr, first_body), (second.expr, second_body)]);
                 return Ok(Value::Int(Int::new(chosen, first.range.join(second.range))));
             }

@@ -1,6 +1,6 @@
 //! Queries, alone and in `.q` files.
 
-use syntax::{BinaryOp, Diagnostic, Dialect, Expr, ExprKind, Parser, Quantifier, Result, Text, TokenKind, UnaryOp};
+use syntax::{BinaryOp, Diagnostic, Dialect, Expr, ExprKind, Parser, Quantifier, Result, Text, UnaryOp};
 use timed::Extreme;
 
 use super::labels::quoted;
@@ -22,7 +22,7 @@ pub(crate) fn query_file(text: &Text) -> Vec<Query> {
 
 /// A saved query, unless it is blank or a ruler such as `===== Safety =====`.
 pub(super) fn saved(parser: &mut Parser, element: Option<usize>) -> Option<Query> {
-    let is_ruler = matches!(parser.peek().text, "--" | "==" | "**") && parser.ahead(1).kind != TokenKind::Word;
+    let is_ruler = matches!(parser.peek().text, "--" | "==" | "**");
     (!parser.at_end() && !is_ruler).then(|| rest_as_query(parser, element))
 }
 

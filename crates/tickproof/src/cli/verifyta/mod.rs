@@ -92,8 +92,14 @@ fn is_existential(query: &Query) -> bool {
     }
 }
 
+/// Whether it is proved, but no replayed run shows it to be tight.
+fn is_only_a_bound(value: &Measurement) -> bool {
+    value.text.contains("(proved;")
+}
+
 fn write_verdict(out: &mut impl Write, query: &Query, outcome: &Outcome) -> std::io::Result<()> {
     let verdict = match outcome.verdict {
+        Verdict::Holds if outcome.values.iter().any(is_only_a_bound) => "Formula MAY be satisfied.",
         Verdict::Holds => "Formula is satisfied.",
         Verdict::Violated => "Formula is NOT satisfied.",
         Verdict::Unknown if is_existential(query) => "Formula MAY be satisfied.",

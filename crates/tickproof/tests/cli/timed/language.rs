@@ -206,6 +206,39 @@ fn doubles_never_decide_a_verdict_silently() {
 }
 
 #[test]
+fn a_double_may_choose_between_doubles() {
+    after("double heat; int v; void f() { if (heat > 1) heat = 0; else heat += 1; v++; }", "f()", &["v == 1"]);
+}
+
+#[test]
+fn parameters_that_never_change_keep_their_meaning() {
+    let model = |declarations: &str, invariant: &str, updates: &str| {
+        format!(
+            "clock x, y; process P(int[0,3] p) {{ {declarations} state A {{ {invariant} }}, B; init A;
+             trans A -> B {{ guard x >= 3 && y <= 1; assign {updates}; }}; }} Q = P(3); system Q;"
+        )
+    };
+    expect("m.xta", model("", "x' == p", "y = 0"), &[("E<> Q.B", "unsupported: continuous clock")]);
+    expect("m.xta", model("void unused() { p = 0; }", "true", "y = 0"), &[("E<> Q.B", "violated")]);
+    expect("m.xta", model("int get(int &r) { return r; }", "true", "y = get(p)"), &[("A[] Q.p == 3", "holds")]);
+}
+
+#[test]
+fn empty_ranges_have_no_values() {
+    let model = "
+        typedef int[1,0] none_t; int v; void f() { for (i : none_t) { v++; break; } }
+        process Ghost(const none_t id) { state A; init A; }
+        process P() { state A, B, C; init A; trans A -> B { assign f(); }, A -> C { select i : none_t; }; }
+        system Ghost, P;";
+    let queries = [
+        ("A[] v == 0 && !P.C && forall (i : none_t) !Ghost(i).A", "holds"),
+        ("forall (i : none_t) E<> false", "holds"),
+        ("exists (i : none_t) A[] true", "violated"),
+    ];
+    expect("m.xta", model, &queries);
+}
+
+#[test]
 fn start_functions_set_initial_values() {
     after("int a[3], v; void __ON_CONSTRUCT__() { for (i : int[0,2]) a[i] = i * 2; }", "v = a[2]", &["v == 4"]);
 }
