@@ -1,5 +1,7 @@
 //! Answers queries on a region graph, by the simplest means.
 
+use std::collections::VecDeque;
+
 use super::generate::LARGEST_BOUND;
 use super::network::{Formula, Measure, Query, Test};
 use super::regions::{Graph, UNIT};
@@ -107,6 +109,14 @@ impl Position<'_> {
     }
 }
 
+fn as_test(formula: &Formula) -> Option<Test> {
+    match formula {
+        Formula::Atom(test) => Some(test.clone()),
+        Formula::Not(inner) => Some(Test::Not(Box::new(as_test(inner)?))),
+        _ => None,
+    }
+}
+
 pub struct Reference {
     pub graph: Graph,
     deadlocked: Vec<bool>,
@@ -148,7 +158,24 @@ impl Reference {
         };
         let edges: Vec<Vec<usize>> = (0..nodes.len()).map(targets).collect();
         let starts = self.graph.initial.iter().flat_map(nodes_of).filter(|&node| nodes[node].0 == value).collect();
-        has_fair_cycle(&edges, &edges, starts, &nodes.iter().map(|node| node.3).collect::<Vec<_>>(), guesses as u32 - 1)
+        let marks: Vec<_> = (0..nodes.len()).map(|node| nodes[node].3 << 2 | self.graph.beat(node / guesses)).collect();
+        has_fair_cycle(&edges, &edges, starts, &marks, 4 * guesses as u32 - 1)
+    }
+
+    /// The fewest transitions after which the test can hold.
+    pub fn distance(&self, test: &Test) -> Option<usize> {
+        let mut seen = vec![false; self.moves.len()];
+        let mut queue: VecDeque<_> = self.graph.initial.iter().map(|&state| (state, 0)).collect();
+        while let Some((state, transitions)) = queue.pop_front() {
+            if self.holds(state, test) {
+                return Some(transitions);
+            }
+            if !std::mem::replace(&mut seen[state], true) {
+                self.graph.delays[state].iter().for_each(|&later| queue.push_front((later, transitions)));
+                queue.extend(self.graph.actions[state].iter().map(|&next| (next, transitions + 1)));
+            }
+        }
+        None
     }
 
     pub fn answer(&self, query: &Query) -> Answer {
@@ -164,10 +191,18 @@ impl Reference {
                     Formula::Or(Box::new(Formula::Not(atom(cause))), Box::new(Formula::Eventually(atom(effect))));
                 !self.has_run(&Formula::Always(Box::new(response)), false)
             }
+            // This is `A[]`, which asks about states and not about runs, so it counts those that only Zeno runs reach.
+            Query::Ltl(Formula::Always(inner)) if let Some(test) = as_test(inner) => {
+                states.all(|state| self.holds(state, &test))
+            }
             Query::Ltl(formula) => !self.has_run(formula, false),
             Query::Cycle(tests) => {
-                let marks = |state| tests.iter().fold(0, |marks, test| marks << 1 | u32::from(self.holds(state, test)));
-                let (marks, wanted): (Vec<_>, _) = (states.map(marks).collect(), (1 << tests.len()) - 1);
+                let marks = |state| {
+                    tests
+                        .iter()
+                        .fold(self.graph.beat(state), |marks, test| marks << 1 | u32::from(self.holds(state, test)))
+                };
+                let (marks, wanted): (Vec<_>, _) = (states.map(marks).collect(), (4 << tests.len()) - 1);
                 has_fair_cycle(&self.moves, &self.graph.actions, self.graph.initial.clone(), &marks, wanted)
             }
             Query::Sup(filter, measure) | Query::Inf(filter, measure) => {

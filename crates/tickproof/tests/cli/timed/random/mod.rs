@@ -17,10 +17,11 @@ use crate::support::{Folder, setting};
 
 const MAX_REGIONS: usize = 12_000;
 
-const SETTINGS: [&[&str]; 4] = [
+const SETTINGS: [&[&str]; 5] = [
     &["--threads", "1"],
     &["--threads", "1", "--reductions", "none"],
     &["--threads", "3"],
+    &["--trace", "shortest"],
     &["--threads", "3", "--reductions", "none"],
 ];
 
@@ -30,6 +31,7 @@ struct Case {
     queries: Vec<Query>,
     /// Also asks for exactly the reference's discrete states.
     compares_states: bool,
+    ignores_zeno: bool,
 }
 
 fn join(mut tests: Vec<Test>, with: fn(Box<Test>, Box<Test>) -> Test) -> Test {
@@ -67,7 +69,7 @@ impl Case {
     fn reference(&self) -> Option<Reference> {
         let texts = self.queries.iter().map(Query::to_string).chain([self.network.to_string()]);
         let has_differences = texts.into_iter().any(|text| text.contains(" - x"));
-        Graph::explore(&self.network, has_differences, MAX_REGIONS)
+        Graph::explore(&self.network, has_differences, self.ignores_zeno, MAX_REGIONS)
             .filter(|graph| !graph.initial.is_empty())
             .map(Reference::new)
     }
@@ -83,11 +85,24 @@ impl Case {
         let model = folder.write(if self.network.tck { "model.tck" } else { "model.xta" }, self.network.to_string());
         let file = folder.write("model.q", queries.iter().map(|query| format!("{query}\n")).collect::<String>());
         for setting in SETTINGS {
+            let setting = &[setting, if self.ignores_zeno { &["--ignore-zeno"] } else { &[] }].concat()[..];
             let run = folder.run([&["check", model, file, "--json", "--time-limit", "10"], setting].concat());
             let Some(results) = run.results().filter(|results| results.len() == queries.len()) else {
                 return Some(format!("with {setting:?} the run fails:\n{}", run.stderr));
             };
             for ((query, expected), result) in queries.iter().zip(&expected).zip(&results) {
+                if let (Query::Possibly(goal), true) = (query, setting.contains(&"shortest")) {
+                    let is_transition =
+                        |step: &&Value| step["actions"].as_array().is_some_and(|actions| !actions.is_empty());
+                    let length =
+                        result["trace"]["steps"].as_array().map(|steps| steps.iter().filter(is_transition).count());
+                    if length != reference.distance(goal) {
+                        return Some(format!(
+                            "`{query}` takes {:?} transitions, and the trace has {length:?}",
+                            reference.distance(goal)
+                        ));
+                    }
+                }
                 if !agrees(expected, result) {
                     let found = format!("{} {} {}", result["verdict"], result["value"], result["reason"]);
                     return Some(format!("with {setting:?}, `{query}` should give {expected:?} and gives {found}"));
@@ -161,7 +176,8 @@ fn compare(tck: bool, default_cases: u64) {
     for seed in first..first + cases {
         let mut generator = Generator::new(seed, tck);
         let network = generator.network();
-        let case = Case { queries: generator.queries(&network), network, compares_states: true };
+        let case =
+            Case { queries: generator.queries(&network), network, compares_states: true, ignores_zeno: seed % 4 == 0 };
         let Some(reference) = case.reference() else { continue };
         compared += 1;
         if let Some(problem) = case.disagreement(&reference, &folder) {
@@ -177,10 +193,10 @@ fn compare(tck: bool, default_cases: u64) {
 
 #[test]
 fn uppaal_networks_agree_with_the_region_graph() {
-    compare(false, 200);
+    compare(false, 160);
 }
 
 #[test]
 fn tchecker_networks_agree_with_the_region_graph() {
-    compare(true, 80);
+    compare(true, 60);
 }

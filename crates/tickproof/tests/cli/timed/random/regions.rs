@@ -8,7 +8,7 @@ use super::generate::LARGEST_BOUND;
 use super::network::*;
 
 /// Clock values count in these parts of one time unit.
-pub const UNIT: i64 = 8;
+pub const UNIT: i64 = 10;
 /// Without differences of clocks, all values above the largest bound are alike.
 const BEYOND: i64 = (LARGEST_BOUND + 1) * UNIT;
 /// With them, a gap counts as long as a bound or a clock's new value can tell it from a wider one.
@@ -27,6 +27,8 @@ pub struct Graph {
     pub actions: Vec<Vec<usize>>,
     /// The next region that time leads to.
     pub delays: Vec<Option<usize>>,
+    /// One more clock follows the model's: the fraction of the time since the start.
+    pub has_metronome: bool,
 }
 
 fn compare(left: i64, relation: &str, right: i64) -> bool {
@@ -86,6 +88,7 @@ impl<'a> Explorer<'a> {
             .all(|test| state.satisfies(test, false))
             .then_some(())?;
         let clocks = &mut state.clocks;
+        clocks[self.network.clocks..].iter_mut().for_each(|metronome| *metronome %= UNIT);
         if self.has_differences {
             for clock in 0..clocks.len() {
                 while clocks[clock] - clocks.iter().copied().filter(|&lower| lower < clocks[clock]).max().unwrap_or(0)
@@ -98,7 +101,7 @@ impl<'a> Explorer<'a> {
         } else {
             clocks.iter_mut().filter(|value| **value > LARGEST_BOUND * UNIT).for_each(|value| *value = BEYOND);
         }
-        // Fractions become 2, 4 and 6 parts, in their order. That leaves room to move just off a whole number.
+        // Fractions become 2, 4, 6 and 8 parts, in their order. That leaves room to move just off a whole number.
         let mut fractions: Vec<_> = clocks.iter().map(|value| value % UNIT).chain([0]).collect();
         fractions.sort();
         fractions.dedup();
@@ -205,7 +208,7 @@ impl<'a> Explorer<'a> {
 
 impl Graph {
     /// `None` if there are more than `limit` regions.
-    pub fn explore(network: &Network, has_differences: bool, limit: usize) -> Option<Graph> {
+    pub fn explore(network: &Network, has_differences: bool, has_metronome: bool, limit: usize) -> Option<Graph> {
         let explorer = Explorer { network, has_differences };
         let mut starts = vec![vec![]];
         for process in &network.processes {
@@ -220,9 +223,13 @@ impl Graph {
                 states.len() - 1
             })
         };
-        let mut graph = Graph { states: vec![], initial: vec![], actions: vec![], delays: vec![] };
+        let mut graph = Graph { states: vec![], initial: vec![], actions: vec![], delays: vec![], has_metronome };
         for locations in starts {
-            let start = State { locations, variables: vec![0; network.variables], clocks: vec![0; network.clocks] };
+            let start = State {
+                locations,
+                variables: vec![0; network.variables],
+                clocks: vec![0; network.clocks + usize::from(has_metronome)],
+            };
             graph.initial.extend(explorer.admit(start).map(|start| number(&mut graph.states, start)));
         }
         while let Some(state) = graph.states.get(graph.actions.len()) {
@@ -234,6 +241,15 @@ impl Graph {
             }
         }
         Some(graph)
+    }
+
+    /// Two marks, both of which a run meets infinitely often just if time diverges on it. Without a metronome, every state has both.
+    pub fn beat(&self, state: usize) -> u32 {
+        match self.states[state].clocks.last() {
+            _ if !self.has_metronome => 0b11,
+            Some(0) => 0b01,
+            _ => 0b10,
+        }
     }
 
     /// No action is possible, now or after any delay.
