@@ -17,6 +17,8 @@ mod lexer;
 mod ltl;
 mod parser;
 mod source;
+#[cfg(test)]
+mod tests;
 
 pub use diagnostic::{Diagnostic, Diagnostics, Severity, closest};
 pub use expr::{BinaryOp, Domain, Expr, ExprKind, Name, Quantifier, UnaryOp};

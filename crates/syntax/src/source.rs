@@ -134,18 +134,4 @@ impl<'a> Text<'a> {
         };
         Span::new(self.source, locate(range.start)..locate(range.end))
     }
-
-    pub fn whole_span(&self) -> Span {
-        self.span(0..self.text.len())
-    }
-
-    /// The part of this text that a source span covers.
-    pub fn excerpt(&self, span: Span) -> &str {
-        let locate = |at: u32| {
-            let after = self.anchors.partition_point(|anchor| anchor.1 <= at as usize);
-            let (here, there) = self.anchors[after.saturating_sub(1)];
-            (here + (at as usize).saturating_sub(there)).min(self.text.len())
-        };
-        self.text.get(locate(span.start)..locate(span.end)).unwrap_or("")
-    }
 }
