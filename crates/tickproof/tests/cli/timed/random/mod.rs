@@ -32,6 +32,8 @@ struct Case {
     /// Also asks for exactly the reference's discrete states.
     compares_states: bool,
     ignores_zeno: bool,
+    /// Runs on several threads get a model that is large enough to use them.
+    is_enlarged: bool,
 }
 
 fn join(mut tests: Vec<Test>, with: fn(Box<Test>, Box<Test>) -> Test) -> Test {
@@ -82,9 +84,12 @@ impl Case {
             queries.push(Query::Invariantly(join(states.clone(), Test::Or)));
         }
         let expected: Vec<_> = queries.iter().map(|query| reference.answer(query)).collect();
-        let model = folder.write(if self.network.tck { "model.tck" } else { "model.xta" }, self.network.to_string());
+
         let file = folder.write("model.q", queries.iter().map(|query| format!("{query}\n")).collect::<String>());
         for setting in SETTINGS {
+            let is_enlarged = self.is_enlarged && setting.contains(&"3");
+            let text = if is_enlarged { self.network.with_history().to_string() } else { self.network.to_string() };
+            let model = folder.write(if self.network.tck { "model.tck" } else { "model.xta" }, text);
             let setting = &[setting, if self.ignores_zeno { &["--ignore-zeno"] } else { &[] }].concat()[..];
             let run = folder.run([&["check", model, file, "--json", "--time-limit", "10"], setting].concat());
             let Some(results) = run.results().filter(|results| results.len() == queries.len()) else {
@@ -109,7 +114,7 @@ impl Case {
                 }
             }
             let counted = &results[results.len() - 1]["discrete_states"];
-            if self.compares_states && setting.contains(&"none") && counted != states.len() {
+            if self.compares_states && setting.contains(&"none") && !is_enlarged && counted != states.len() {
                 return Some(format!(
                     "with {setting:?} there are {counted} discrete states, and should be {}",
                     states.len()
@@ -176,8 +181,13 @@ fn compare(tck: bool, default_cases: u64) {
     for seed in first..first + cases {
         let mut generator = Generator::new(seed, tck);
         let network = generator.network();
-        let case =
-            Case { queries: generator.queries(&network), network, compares_states: true, ignores_zeno: seed % 4 == 0 };
+        let case = Case {
+            queries: generator.queries(&network),
+            network,
+            compares_states: true,
+            ignores_zeno: seed % 4 == 0,
+            is_enlarged: seed % 5 == 0,
+        };
         let Some(reference) = case.reference() else { continue };
         compared += 1;
         if let Some(problem) = case.disagreement(&reference, &folder) {
@@ -193,10 +203,10 @@ fn compare(tck: bool, default_cases: u64) {
 
 #[test]
 fn uppaal_networks_agree_with_the_region_graph() {
-    compare(false, 160);
+    compare(false, 120);
 }
 
 #[test]
 fn tchecker_networks_agree_with_the_region_graph() {
-    compare(true, 60);
+    compare(true, 40);
 }

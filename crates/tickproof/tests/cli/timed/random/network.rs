@@ -4,6 +4,8 @@ use std::fmt::{self, Display, Formatter};
 
 /// Every variable holds `0..=TOP`.
 pub const TOP: i64 = 2;
+/// How many values the history takes. See [`Network::with_history`].
+const HISTORIES: usize = 251;
 
 #[derive(Clone, Debug)]
 pub enum Term {
@@ -20,6 +22,8 @@ pub enum Test {
     Clock(usize, Option<usize>, &'static str, Term),
     At(usize, usize),
     Deadlock,
+    /// Always true, in a way that keeps the history alive.
+    History,
     Not(Box<Test>),
     And(Box<Test>, Box<Test>),
     Or(Box<Test>, Box<Test>),
@@ -33,6 +37,8 @@ pub enum Update {
     Assign(usize, Term),
     Clock(usize, Term),
     Copy(usize, usize),
+    /// Mixes a number into the history.
+    History(usize),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -147,6 +153,7 @@ impl Display for Test {
             Test::Clock(clock, Some(other), relation, term) => write!(f, "x{clock} - x{other} {relation} {term}"),
             Test::At(process, location) => write!(f, "P{process}.L{location}"),
             Test::Deadlock => write!(f, "deadlock"),
+            Test::History => write!(f, "history * history % 4 != 2"),
             Test::Not(inner) => write!(f, "!({inner})"),
             Test::And(left, right) => write!(f, "({left} && {right})"),
             Test::Or(left, right) => write!(f, "({left} || {right})"),
@@ -161,6 +168,7 @@ impl Display for Update {
             Update::Assign(variable, term) => write!(f, "v{variable} = {term}"),
             Update::Clock(clock, term) => write!(f, "x{clock} = {term}"),
             Update::Copy(clock, source) => write!(f, "x{clock} = x{source}"),
+            Update::History(number) => write!(f, "history = (history * 6 + {number}) % {HISTORIES}"),
         }
     }
 }
@@ -216,7 +224,18 @@ fn wrapped(before: &str, text: String, after: &str) -> String {
 }
 
 impl Network {
+    /// The same behaviour in many more states, since a search brings in more threads only after its first thousands.
+    pub fn with_history(&self) -> Network {
+        let mut network = self.clone();
+        for (edge, number) in network.processes.iter_mut().flat_map(|process| &mut process.edges).zip(1..) {
+            edge.guard.push(Test::History);
+            edge.updates.push(Update::History(number));
+        }
+        network
+    }
+
     fn write_xta(&self, f: &mut Formatter) -> fmt::Result {
+        writeln!(f, "int[0,{HISTORIES}] history;")?;
         writeln!(f, "clock {};", joined((0..self.clocks).map(|clock| format!("x{clock}")), ", "))?;
         writeln!(f, "int[0,{TOP}] {};", joined((0..self.variables).map(|variable| format!("v{variable}")), ", "))?;
         let mut levels = [vec![], vec!["default".to_string()], vec![]];
@@ -264,7 +283,7 @@ impl Network {
     }
 
     fn write_tck(&self, f: &mut Formatter) -> fmt::Result {
-        writeln!(f, "system:random\nevent:alone")?;
+        writeln!(f, "system:random\nevent:alone\nint:1:0:{HISTORIES}:0:history")?;
         (0..self.events).try_for_each(|event| writeln!(f, "event:e{event}"))?;
         (0..self.clocks).try_for_each(|clock| writeln!(f, "clock:1:x{clock}"))?;
         (0..self.variables).try_for_each(|variable| writeln!(f, "int:1:0:{TOP}:0:v{variable}"))?;

@@ -52,7 +52,7 @@ impl State {
 
     pub fn satisfies(&self, test: &Test, is_deadlocked: bool) -> bool {
         match test {
-            Test::True => true,
+            Test::True | Test::History => true,
             Test::Data(variable, relation, term) => compare(self.variables[*variable], relation, self.value(term)),
             Test::Clock(clock, other, relation, term) => compare(
                 self.clocks[*clock] - other.map_or(0, |other| self.clocks[other]),
@@ -180,6 +180,7 @@ impl<'a> Explorer<'a> {
                     }
                     Update::Clock(clock, term) => next.clocks[*clock] = next.value(term) * UNIT,
                     Update::Copy(clock, source) => next.clocks[*clock] = next.clocks[*source],
+                    Update::History(_) => {}
                 }
             }
         }
