@@ -1,1 +1,27 @@
-//! Chip descriptions and firmware checking for Tickproof.
+//! Chip descriptions and firmware checking for Tickproof. Nothing here names a chip or an instruction.
+//!
+//! A [`Chip`] is a description lowered to the IR; with an [`Image`] it makes [`Firmware`], which a [`Simulator`] runs
+//! and a [`Checker`] searches. The search runs the same IR, made three-valued. A run that it finds is given concrete
+//! inputs by the SAT solver and replayed by the evaluator, or else says which unknown bits to split next time.
+
+mod check;
+pub mod chip;
+mod firmware;
+mod flow;
+pub mod image;
+mod operators;
+mod property;
+mod replay;
+mod search;
+mod simulator;
+mod subject;
+pub mod ternary;
+mod trace;
+
+pub use check::{Checker, Options};
+pub use chip::{Chip, Timing, built_in_chips};
+pub use firmware::{Decoded, Firmware};
+pub use image::Image;
+pub use property::{Assumption, BUILT_IN_PROPERTIES, Property};
+pub use simulator::{Action, Processor, Simulator, Taken};
+pub use subject::Stack;

@@ -18,6 +18,8 @@ pub struct Request {
     pub reductions: Reductions,
     #[command(flatten)]
     pub timed: crate::TimedOptions,
+    #[command(flatten)]
+    pub firmware: crate::FirmwareOptions,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]

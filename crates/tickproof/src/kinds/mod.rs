@@ -1,5 +1,6 @@
 //! One module per kind of input, each of which joins a front end to the command line.
 
+pub mod firmware;
 pub mod timed;
 
 use engine::Control;
@@ -15,6 +16,7 @@ type Load = fn(&Request, &mut Inputs) -> Result<Box<dyn Job>, Diagnostics>;
 const KINDS: &[(&[&str], Load)] = &[
     // One kind a line.
     (&[".xml", ".xta", ".ta", ".tck"], timed::load),
+    (&[".elf", ".hex", ".c"], firmware::load),
 ];
 
 /// A loaded file with its properties.

@@ -1,0 +1,140 @@
+//! Search, replay, refine, and search again.
+
+use std::cell::OnceCell;
+
+use engine::{Attempt, Automaton, Control, Covering, Infinite, Limit, Order, Path};
+
+use crate::replay::{self, Candidate, Run};
+use crate::search::{Abstraction, Findings, GOAL, Goal, Precision, Search};
+use crate::subject::{Ending, Subject};
+
+/// What a search looks for, beside faults.
+#[derive(Clone, Copy)]
+pub enum Target<'a> {
+    Faults,
+    /// A state where atom 0 is false.
+    Invariant,
+    /// A run that the automaton accepts.
+    Run(&'a Automaton),
+    /// Such a run, as long as going round its loop ends in a reset. Finding none proves nothing.
+    Starvation(&'a Automaton),
+}
+
+pub enum Conclusion {
+    /// No run meets the target.
+    Exhausted(Findings),
+    Found(Run),
+    /// No real run was found, but there is no proof, since this one leaves the model.
+    Gap(Ending, Run),
+    /// A run is not real, and no finer model is known.
+    Imprecise,
+}
+
+/// The state that outlives each search: what refinement has learnt, and the figures.
+pub struct Refinement<'a> {
+    pub precision: Precision,
+    pub states: u64,
+    control: &'a Control,
+}
+
+struct Round<'a> {
+    subject: &'a Subject<'a>,
+    abstraction: Abstraction,
+    traced: OnceCell<Abstraction>,
+    target: Target<'a>,
+    gap: Option<(Ending, Run)>,
+}
+
+impl<'a> Refinement<'a> {
+    pub fn new(precision: Precision, control: &'a Control) -> Self {
+        Self { precision, states: 0, control }
+    }
+
+    pub fn conclude(&mut self, subject: &Subject<'_>, target: Target<'_>) -> Result<Conclusion, Limit> {
+        let mut round = Round {
+            subject,
+            abstraction: Abstraction::new(subject, false),
+            traced: OnceCell::new(),
+            target,
+            gap: None,
+        };
+        engine::refine(self.control, self.precision.clone(), |precision| {
+            self.precision = precision;
+            match self.attempt(&mut round) {
+                Ok(Attempt::Refine(finer)) => Attempt::Refine(finer),
+                Ok(Attempt::Done(conclusion)) => Attempt::Done(Ok(conclusion)),
+                Err(limit) => Attempt::Done(Err(limit)),
+            }
+        })?
+    }
+
+    /// A path that meets the target or ends in a fault, and for a lasso, where its loop starts.
+    fn find(
+        search: &Search<'_>,
+        target: Target<'_>,
+        control: &Control,
+        states: &mut u64,
+    ) -> Result<Option<(Path, Option<usize>)>, Limit> {
+        let model = search.model();
+        let ran_out = || search.limit.get().map_or(Ok(()), |&limit| Err(limit));
+        if !matches!(target, Target::Starvation(_)) {
+            let mut reached = engine::reach(&model, control, Order::Mixed, 1 << GOAL);
+            *states = reached.counts.states;
+            ran_out()?;
+            if let Some((_, path)) = reached.found.pop() {
+                return Ok(Some((path, None)));
+            }
+            reached.limit.map_or(Ok(()), Err)?;
+        }
+        let (Target::Run(automaton) | Target::Starvation(automaton)) = target else { return Ok(None) };
+        let (found, counts) = engine::find_run(&model, control, automaton, Covering::OutsideCycles);
+        *states = counts.states.max(*states);
+        ran_out()?;
+        match found {
+            Infinite::None => Ok(None),
+            Infinite::Lasso(lasso) => Ok(Some((lasso.states, Some(lasso.loop_start)))),
+            Infinite::Prefix(path) => Ok(Some((path, None))),
+            Infinite::Limit(limit) => Err(limit),
+            Infinite::Failure(_) => unreachable!("the model fails only at a limit"),
+        }
+    }
+
+    fn attempt(&mut self, round: &mut Round<'_>) -> Result<Attempt<Conclusion, Precision>, Limit> {
+        let (subject, precision, control) = (round.subject, &self.precision, self.control);
+        let goal = Goal { invariant: matches!(round.target, Target::Invariant), gaps: round.gap.is_none() };
+        let search = Search::new(subject, &round.abstraction, precision, goal, control);
+        let Some((path, loop_start)) = Self::find(&search, round.target, control, &mut self.states)? else {
+            return Ok(Attempt::Done(match round.gap.take() {
+                Some((ending, run)) => Conclusion::Gap(ending, run),
+                None => Conclusion::Exhausted(search.findings),
+            }));
+        };
+        let legs = search.retrace(round.traced.get_or_init(|| Abstraction::new(subject, true)), &path)?;
+        let candidate = Candidate::new(legs, loop_start.map(|start| start + 1));
+        let replay::Solution { script, finer } = replay::solve(subject, &candidate, precision);
+        let refine = |finer: Option<Precision>| Ok(finer.map_or(Attempt::Done(Conclusion::Imprecise), Attempt::Refine));
+        let Some(script) = script else { return refine(finer) };
+        if let Target::Starvation(_) = round.target {
+            return Ok(Attempt::Done(
+                script.replay_until_reset(subject, control)?.map_or(Conclusion::Imprecise, Conclusion::Found),
+            ));
+        }
+        let Some(run) = script.replay(subject, control)? else {
+            // The replay counts every countdown, so the model has to as well.
+            return refine(if precision.timed { finer } else { Some(Precision { timed: true, ..precision.clone() }) });
+        };
+        match candidate.records.last().and_then(|record| record.ending).filter(|ending| ending.is_gap()) {
+            Some(Ending::TooWide) if matches!(run.ended, Some((Ending::OutsideMemory | Ending::Illegal, _))) => {
+                Ok(Attempt::Done(Conclusion::Found(run)))
+            }
+            Some(Ending::TooWide) if finer.as_ref().is_some_and(|finer| finer.erase == precision.erase) => {
+                refine(finer)
+            }
+            Some(ending) => {
+                round.gap = Some((ending, run));
+                refine(Some(precision.clone()))
+            }
+            None => Ok(Attempt::Done(Conclusion::Found(run))),
+        }
+    }
+}

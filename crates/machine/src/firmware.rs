@@ -1,0 +1,161 @@
+//! An image on a chip.
+
+use std::sync::Arc;
+
+use ir::{BinaryOp, Expr, Program, VariableId};
+use outcome::Place;
+
+use crate::chip::Chip;
+use crate::image::Image;
+
+/// An instruction of the image.
+#[derive(Clone, Copy, Debug)]
+pub struct Decoded {
+    /// An index into [`Chip::instructions`].
+    pub instruction: usize,
+    pub word: u64,
+}
+
+pub struct Firmware {
+    /// Its read-only memories hold the image.
+    pub chip: Chip,
+    pub image: Image,
+    /// The bytes of writable memory that the image sets before the first instruction.
+    pub preset: Vec<(VariableId, usize, u8)>,
+    /// Where the read-only memory with the entry point starts, and what is at each of its instruction units.
+    code_start: u64,
+    code: Vec<Option<Decoded>>,
+}
+
+impl Firmware {
+    /// The error is a clause that says why the image does not belong on the chip.
+    pub fn new(mut chip: Chip, image: Image) -> Result<Arc<Self>, String> {
+        if let Some(machine) = image.machine.filter(|&machine| i64::from(machine) != chip.settings.elf_machine) {
+            return Err(format!("it is built for another architecture than {}'s (ELF machine {machine})", chip.name));
+        }
+        let mut preset = Vec::new();
+        let mut contents: Vec<(VariableId, Vec<i64>)> = Vec::new();
+        for segment in &image.segments {
+            let length =
+                if chip.settings.loader_clears_memory { segment.reserved } else { 0 }.max(segment.bytes.len() as u64);
+            let Some((memory, offset)) = chip.memory_at(segment.address).filter(|_| length > 0) else {
+                // Fuses, locks and signatures lie above every memory.
+                let is_extra = chip.memories.iter().all(|memory| memory.address < segment.address);
+                if length == 0 || is_extra && length <= 16 {
+                    continue;
+                }
+                return Err(format!("it has contents at {:#x}, where {} has no memory", segment.address, chip.name));
+            };
+            if offset as u64 + length > memory.length {
+                return Err(format!(
+                    "it does not fit in {}'s `{}`",
+                    chip.name,
+                    chip.program.variable(memory.variable).name
+                ));
+            }
+            let bytes =
+                (offset..offset + length as usize).zip(segment.bytes.iter().copied().chain(std::iter::repeat(0)));
+            if memory.filled.is_none() {
+                preset.extend(bytes.map(|(index, byte)| (memory.variable, index, byte)));
+                continue;
+            }
+            if contents.iter().all(|(variable, _)| *variable != memory.variable) {
+                contents.push((memory.variable, Vec::new()));
+            }
+            for (_, table) in contents.iter_mut().filter(|(variable, _)| *variable == memory.variable) {
+                table.resize(table.len().max(offset + length as usize), 0xff);
+                bytes.clone().for_each(|(index, byte)| table[index] = byte.into());
+            }
+        }
+        let home = chip.memory_at(image.entry).map(|(memory, _)| memory.clone());
+        let code = home
+            .and_then(|home| Some((home.address, contents.iter().find(|(variable, _)| *variable == home.variable)?)));
+        let (code_start, (_, bytes)) =
+            code.ok_or_else(|| format!("it has no code at its entry point, {:#x}", image.entry))?;
+        let bytes: Vec<u8> = bytes.iter().map(|&byte| byte as u8).collect();
+        let units = (0..bytes.len()).step_by(chip.settings.instruction_unit as usize);
+        let code = units
+            .map(|at| chip.decode(&bytes[at..]).map(|(instruction, word)| Decoded { instruction, word }))
+            .collect();
+        for (variable, table) in contents {
+            let filled =
+                chip.memories.iter().filter(|memory| memory.variable == variable).filter_map(|memory| memory.filled);
+            filled.for_each(|filled| chip.program.variables[filled.index()].initial = vec![table.len() as i64]);
+            chip.program.variables[variable.index()].initial = table;
+        }
+        chip.program.variables[chip.core.entry.index()].initial = vec![image.entry as i64];
+        Ok(Arc::new(Self { chip, image, preset, code_start, code }))
+    }
+
+    pub fn program(&self) -> &Program {
+        &self.chip.program
+    }
+
+    /// How many addresses an instruction could start at.
+    pub fn slots(&self) -> usize {
+        self.code.len()
+    }
+
+    #[inline]
+    pub fn slot(&self, address: u64) -> Option<usize> {
+        let (offset, unit) =
+            (u32::try_from(address.checked_sub(self.code_start)?).ok()?, self.chip.settings.instruction_unit as u32);
+        Some((offset / unit) as usize).filter(|&slot| offset % unit == 0 && slot < self.code.len())
+    }
+
+    pub fn address_of(&self, slot: usize) -> u64 {
+        self.code_start + slot as u64 * self.chip.settings.instruction_unit as u64
+    }
+
+    #[inline]
+    pub fn instruction_at(&self, address: u64) -> Option<Decoded> {
+        self.code[self.slot(address)?]
+    }
+
+    /// The unsigned number in some bytes of memory, if they exist.
+    pub fn read(&self, address: u64, bytes: u64) -> Option<Expr> {
+        self.read_at(address, bytes, &Expr::FALSE, bytes)
+    }
+
+    /// Likewise at a computed `offset` into an object of `extent` bytes.
+    pub fn read_at(&self, address: u64, extent: u64, offset: &Expr, bytes: u64) -> Option<Expr> {
+        let (memory, start) = self.chip.memory_at(address)?;
+        if (start as u64).checked_add(extent)? > self.program().variable(memory.variable).initial.len() as u64 {
+            return None;
+        }
+        Some((0..bytes.min(8) as i64).fold(Expr::FALSE, |value, byte| {
+            let index = Expr::binary(BinaryOp::Add, offset.clone(), (start as i64 + byte).into());
+            Expr::binary(
+                BinaryOp::Or,
+                value,
+                Expr::binary(BinaryOp::ShiftLeft, self.program().load(memory.variable, index), (8 * byte).into()),
+            )
+        }))
+    }
+
+    /// The register, variable or function at an address, such as `count+1`.
+    pub fn name_of(&self, address: u64) -> Option<String> {
+        if let Some(register) = self.chip.registers.get(&address) {
+            return Some(register.clone());
+        }
+        let memory = |address| self.chip.memory_at(address).map(|(memory, _)| memory.variable);
+        let symbol = self.image.symbol_at(address).filter(|symbol| memory(symbol.address) == memory(address))?;
+        Some(match address - symbol.address {
+            0 => symbol.name.clone(),
+            offset => format!("{}+{offset}", symbol.name),
+        })
+    }
+
+    pub fn assembly(&self, address: u64) -> String {
+        match self.instruction_at(address) {
+            Some(Decoded { instruction, word }) => {
+                self.chip.instructions[instruction].assembly(word, address, |at| self.name_of(at))
+            }
+            None => "(no instruction)".into(),
+        }
+    }
+
+    pub fn place(&self, address: u64) -> Option<Place> {
+        self.image.debug.line_at(address).map(|(file, line)| Place { file: file.into(), line })
+    }
+}

@@ -1,0 +1,198 @@
+//! The replay proper: the evaluator runs the untransformed code on concrete inputs, with every countdown counted.
+
+use std::sync::Arc;
+
+use engine::{Control, Limit};
+use ir::VariableId;
+use jit::Tiering;
+
+use crate::simulator::{Action, Processor, Simulator};
+use crate::subject::{Aftermath, Ended, Ending, Progress, Subject};
+
+/// A loop that has not come back to an earlier state after this many steps is given up.
+const MAX_LOOP_STEPS: usize = 3_000_000;
+
+pub struct Script {
+    pub power_on: Vec<(VariableId, usize, i64)>,
+    pub steps: Vec<ScriptStep>,
+    pub loop_start: Option<usize>,
+}
+
+/// What to do, and what the abstract run expects of it.
+pub struct ScriptStep {
+    pub action: Action,
+    pub pc: u64,
+    pub inputs: Vec<i64>,
+    pub atoms: u64,
+    pub ending: Option<Ending>,
+}
+
+/// A step that was replayed.
+pub struct Frame {
+    pub action: Action,
+    pub pc: u64,
+    pub executed: bool,
+    pub cycles: u64,
+    pub inputs: Vec<i64>,
+    /// A bit for each kind of event.
+    pub events: u8,
+    /// The words of the state that changed, with their new contents.
+    pub changes: Vec<(usize, u64)>,
+    pub progress: Progress,
+}
+
+/// A run that is real.
+pub struct Run {
+    pub code: Arc<jit::Code>,
+    pub initial: Vec<u64>,
+    pub frames: Vec<Frame>,
+    pub loop_start: Option<usize>,
+    pub ended: Option<Ended>,
+    /// For a run that ends only after its loop has gone round many times: the cycles that it took.
+    pub total_cycles: Option<u64>,
+}
+
+struct Player<'a> {
+    subject: &'a Subject<'a>,
+    simulator: Simulator,
+    progress: Progress,
+    after: Aftermath,
+    cycles: u64,
+    ended: Option<Ended>,
+}
+
+impl Player<'_> {
+    /// Whether it ran an instruction, or `None` if the step did not go as expected.
+    fn play(&mut self, step: &ScriptStep) -> Option<bool> {
+        if self.simulator.pc() != step.pc {
+            return None;
+        }
+        self.simulator.runner.choices().replay(&step.inputs);
+        let taken = self.subject.advance(&mut self.simulator, step.action, &mut self.progress, &mut self.after);
+        self.ended = taken.err();
+        self.cycles += taken.map_or(0, |taken| taken.cycles);
+        // The real chip has no limit on guesses.
+        let expected = step.ending == Some(Ending::TooWide)
+            || self.ended.map(|(ending, _)| ending) == step.ending && self.progress.atoms == step.atoms;
+        expected.then_some(taken.map_or(step.action == Action::Run, |taken| taken.executed))
+    }
+
+    /// Plays the script once through, and keeps what happened. False if it went otherwise.
+    fn record(&mut self, script: &Script, run: &mut Run, control: &Control) -> Result<bool, Limit> {
+        let mut before = self.simulator.state.clone();
+        for step in &script.steps {
+            let cycles = self.cycles;
+            let Some(executed) = self.play(step) else { return Ok(false) };
+            let mut changes = Vec::new();
+            for (block, (old, new)) in before.chunks_mut(64).zip(self.simulator.state.chunks(64)).enumerate() {
+                if old != new {
+                    changes
+                        .extend((0..old.len()).filter(|&at| old[at] != new[at]).map(|at| (64 * block + at, new[at])));
+                    old.copy_from_slice(new);
+                }
+            }
+            let events = self.after.events.iter().fold(0, |events, event| events | 1 << event[0]);
+            let (inputs, cycles) = (step.inputs.clone(), self.cycles - cycles);
+            run.frames.push(Frame {
+                action: step.action,
+                pc: step.pc,
+                executed,
+                cycles,
+                inputs,
+                events,
+                changes,
+                progress: self.progress,
+            });
+            if run.frames.len().is_multiple_of(4096) {
+                control.poll()?;
+            }
+        }
+        run.ended = self.ended;
+        Ok(true)
+    }
+
+    /// Takes an event that is due, and says whether it ends the run with a reset.
+    fn resets(&mut self) -> bool {
+        let mut events =
+            self.subject.firmware.chip.interrupts.iter().enumerate().filter(|(_, interrupt)| !interrupt.runs_handler);
+        events.any(|(index, _)| {
+            let taken = self.subject.advance(
+                &mut self.simulator,
+                Action::Interrupt(index),
+                &mut self.progress,
+                &mut self.after,
+            );
+            matches!(taken, Err((Ending::Reset, _)))
+        })
+    }
+}
+
+impl Script {
+    fn start<'a>(&self, subject: &'a Subject<'a>, tiering: Tiering) -> (Player<'a>, Run) {
+        let code = jit::Code::with_tiering(subject.program.clone(), tiering);
+        let mut simulator = Simulator::new(subject.firmware, &code);
+        self.power_on.iter().for_each(|&(variable, index, value)| simulator.set(variable, index, value));
+        let run = Run {
+            code,
+            initial: simulator.state.clone(),
+            frames: Vec::new(),
+            loop_start: self.loop_start,
+            ended: None,
+            total_cycles: None,
+        };
+        (
+            Player {
+                subject,
+                simulator,
+                progress: Progress::default(),
+                after: Aftermath::default(),
+                cycles: 0,
+                ended: None,
+            },
+            run,
+        )
+    }
+
+    /// The run, if it goes as the script expects. A loop is played until it comes back to an earlier state.
+    pub fn replay(&self, subject: &Subject<'_>, control: &Control) -> Result<Option<Run>, Limit> {
+        let (mut player, mut run) = self.start(subject, Tiering::NeverCompile);
+        if !player.record(self, &mut run, control)? {
+            return Ok(None);
+        }
+        let Some(round) = self.loop_start.map(|start| &self.steps[start..]) else { return Ok(Some(run)) };
+        let mut landmark = player.simulator.state.clone();
+        for rounds in 1..=(MAX_LOOP_STEPS / round.len()).max(2) {
+            if round.iter().any(|step| player.play(step).is_none()) {
+                break;
+            }
+            if player.simulator.state == landmark {
+                return Ok(Some(run));
+            }
+            if rounds.is_power_of_two() {
+                landmark.clone_from(&player.simulator.state);
+            }
+            control.poll()?;
+        }
+        Ok(None)
+    }
+
+    /// The run, if going round the script's loop ends in a reset. That can take millions of rounds, so hot code is
+    /// compiled.
+    pub fn replay_until_reset(&self, subject: &Subject<'_>, control: &Control) -> Result<Option<Run>, Limit> {
+        let (mut player, mut run) = self.start(subject, Tiering::WhenHot);
+        if !player.record(self, &mut run, control)? {
+            run.loop_start = None;
+        } else if let Some(start) = self.loop_start {
+            for (count, step) in self.steps[start..].iter().cycle().enumerate() {
+                if player.play(step).is_none() {
+                    break;
+                }
+                if count.is_multiple_of(4096) {
+                    control.poll()?;
+                }
+            }
+        }
+        (run.ended, run.total_cycles) = (Some((Ending::Reset, 0)), Some(player.cycles));
+        Ok((player.ended == Some((Ending::Excluded, 0)) && player.resets()).then_some(run))
+    }
+}

@@ -1,0 +1,106 @@
+//! From an abstract run to a real one, or else to a finer model.
+
+mod concrete;
+mod symbolic;
+
+pub use concrete::{Frame, Run};
+use concrete::{Script, ScriptStep};
+use ir::Expr;
+use solve::circuit::{Answer, Bit};
+use symbolic::Symbolic;
+
+use crate::firmware::Firmware;
+use crate::search::{MAX_EXACT_BITS, Precision, Record};
+use crate::subject::{Ending, Subject};
+use crate::ternary::is_plain;
+
+/// The solver gives up on a run after this many conflicts, and the model is refined instead.
+const MAX_CONFLICTS: i32 = 100_000;
+/// Wide inputs are split into no more than this many digits.
+const MAX_DIGITS: u32 = 12;
+
+/// An abstract run. For a lasso, the loop is there twice, so that what it repeats comes after a whole round.
+pub struct Candidate {
+    pub records: Vec<Record>,
+    pub loop_start: Option<usize>,
+}
+
+impl Candidate {
+    /// `loop_leg` is the first leg of the loop.
+    pub fn new(legs: Vec<Vec<Record>>, loop_leg: Option<usize>) -> Self {
+        let again: Vec<_> = loop_leg.iter().flat_map(|&first| legs[first..].iter().flatten().cloned()).collect();
+        let mut records: Vec<_> = legs.into_iter().flatten().collect();
+        let loop_start = loop_leg.map(|_| records.len());
+        records.extend(again);
+        Self { records, loop_start }
+    }
+}
+
+pub struct Solution {
+    /// Inputs that make every guess of the run come true, if there are any.
+    pub script: Option<Script>,
+    /// A model without the guesses that are to blame if the run is not real; `None` if none is known.
+    pub finer: Option<Precision>,
+}
+
+pub fn solve(subject: &Subject<'_>, candidate: &Candidate, precision: &Precision) -> Solution {
+    let mut symbolic = Symbolic::new(subject.firmware, &subject.program, precision.timed);
+    candidate.records.iter().for_each(|record| symbolic.follow(record));
+    let conditions: Vec<Bit> = symbolic.conditions.iter().map(|&(_, condition)| condition).collect();
+    let since = |first: usize| {
+        symbolic.conditions.iter().filter(|(step, _)| *step >= first).map(|&(_, condition)| condition).collect()
+    };
+    let is_too_wide = candidate.records.last().is_some_and(|record| record.ending == Some(Ending::TooWide));
+    let suspects: Vec<Bit> =
+        since(if is_too_wide { candidate.records.len() - 1 } else { candidate.loop_start.unwrap_or(0) });
+    let (script, blamed) = match symbolic.circuit.solve(&conditions, MAX_CONFLICTS) {
+        Answer::Conflict(positions) => (None, positions.into_iter().map(|at| conditions[at]).collect()),
+        Answer::Unknown => (None, conditions),
+        Answer::Satisfiable => (Some(script(&symbolic, candidate)), suspects),
+    };
+    Solution { finer: refine(&symbolic, &blamed, precision), script }
+}
+
+fn script(symbolic: &Symbolic<'_>, candidate: &Candidate) -> Script {
+    let steps = candidate.records.iter().zip(&symbolic.inputs).map(|(record, inputs)| ScriptStep {
+        action: record.action,
+        pc: record.pc,
+        inputs: inputs.iter().map(|input| symbolic.concrete(input)).collect(),
+        atoms: record.atoms,
+        ending: record.ending,
+    });
+    let power_on =
+        symbolic.power_on.iter().map(|(variable, index, value)| (*variable, *index, symbolic.concrete(value)));
+    Script { power_on: power_on.collect(), steps: steps.collect(), loop_start: candidate.loop_start }
+}
+
+/// Splits the unknown bits behind some guesses where they come in. If they already are, something else made the
+/// guesses necessary: the coarseness of a wide split, or erasing.
+fn refine(symbolic: &Symbolic<'_>, blamed: &[Bit], precision: &Precision) -> Option<Precision> {
+    let mut finer = precision.clone();
+    let mut is_wide = false;
+    for source in symbolic.circuit.inputs_of(blamed).iter().map(|input| symbolic.sources[input]) {
+        let bits = match source.cell {
+            Some((variable, index)) => finer.cells.entry((source.pc, variable, index)).or_default(),
+            None => finer.inputs.entry(source.pc).or_default(),
+        };
+        *bits |= 1 << source.bit;
+        is_wide |= bits.count_ones() > MAX_EXACT_BITS;
+    }
+    if finer == *precision {
+        if is_wide && finer.digits < MAX_DIGITS {
+            finer.digits += 3;
+        } else {
+            finer.erase = false;
+        }
+    }
+    (finer != *precision).then_some(finer)
+}
+
+/// False only if no state and no inputs meet all the conditions.
+pub fn can_hold(firmware: &Firmware, conditions: &[&Expr]) -> bool {
+    let plain: Vec<_> = conditions.iter().copied().filter(|condition| is_plain(condition)).collect();
+    let mut symbolic = Symbolic::new(firmware, firmware.program(), false);
+    let conditions = symbolic.anywhere(&plain);
+    conditions.is_empty() || !matches!(symbolic.circuit.solve(&conditions, MAX_CONFLICTS), Answer::Conflict(_))
+}

@@ -1,0 +1,290 @@
+//! The successors of one abstract state.
+
+use engine::Limit;
+use ir::{Fault, Field, FunctionId, Storage, VariableId};
+
+use super::answers::{Answers, Question};
+use super::chunks::Workspace;
+use super::{Abstraction, Header, Search};
+use crate::chip::{Steps, event};
+use crate::simulator::{Action, Processor, scratch_index};
+use crate::subject::{Aftermath, Ending};
+use crate::ternary;
+
+/// Merged steps end after this many, so that a loop without a backward jump still keeps a state.
+const MAX_MERGED: usize = 512;
+
+/// One step of an abstract run, in enough detail to follow it symbolically.
+#[derive(Clone, Debug)]
+pub struct Record {
+    pub action: Action,
+    pub pc: u64,
+    /// The cells split before it: the known ones, and the bits that became known.
+    pub splits: Vec<(VariableId, usize, u64, u64)>,
+    pub calls: Vec<(FunctionId, Vec<i64>)>,
+    /// Its [`ternary::DECIDED`] and [`ternary::SAMPLED`] events.
+    pub log: Vec<[i64; 2]>,
+    pub atoms: u64,
+    pub ending: Option<Ending>,
+}
+
+/// Runs three-valued code on a workspace.
+struct Machine<'a> {
+    runner: jit::Runner,
+    space: Workspace<'a>,
+    answers: Answers,
+    pc: usize,
+    /// `Some` when traced.
+    records: Option<Vec<Record>>,
+}
+
+impl Processor for Machine<'_> {
+    #[inline]
+    fn call(&mut self, function: FunctionId, arguments: &[i64], events: &mut Vec<[i64; 3]>) -> Result<i64, Fault> {
+        self.runner.choices().replay(self.answers.remaining());
+        let result = self.runner.call(function, &mut self.space.words, arguments);
+        let mut record = self.records.as_mut().and_then(|records| records.last_mut());
+        record.iter_mut().for_each(|record| record.calls.push((function, arguments.to_vec())));
+        for &[kind, first, second] in self.runner.events() {
+            match kind {
+                ternary::WROTE => {
+                    self.space.mark(
+                        self.runner.code().layout().field(VariableId(first as u32), second as usize).word as usize,
+                    );
+                }
+                ternary::GUESS => _ = self.answers.ask(Question::Guess, first as u64),
+                ternary::SPLIT => _ = self.answers.ask(Question::Split, first as u64),
+                ternary::DECIDED | ternary::SAMPLED => {
+                    record.iter_mut().for_each(|record| record.log.push([first, second]))
+                }
+                _ => events.push([kind, first, second]),
+            }
+        }
+        self.runner.clear_events();
+        result
+    }
+
+    #[inline]
+    fn pc(&mut self) -> u64 {
+        self.runner.scratch()[self.pc] as u64
+    }
+}
+
+/// Makes an element wholly unknown.
+pub fn erase(field: Field, words: &mut [u64]) {
+    field.set(words, (field.mask() ^ field.mask() >> (field.bits / 2)) as i64);
+}
+
+pub struct Stepper<'a> {
+    search: &'a Search<'a>,
+    abstraction: &'a Abstraction,
+    machine: Machine<'a>,
+    after: Aftermath,
+    key: Vec<u64>,
+    ready: Vec<usize>,
+    split: usize,
+    returned_unknown: usize,
+}
+
+impl<'a> Stepper<'a> {
+    pub fn new(search: &'a Search<'a>, abstraction: &'a Abstraction) -> Self {
+        let (chip, code) = (&search.subject.firmware.chip, &abstraction.code);
+        let (layout, variables) = (code.layout(), (0..).map(VariableId).zip(&code.program().variables));
+        let registers = variables.filter(|(id, variable)| {
+            variable.storage == Storage::State && chip.memories.iter().all(|memory| memory.variable != *id)
+        });
+        let unmarked = registers.flat_map(|(id, variable)| {
+            (0..variable.initial.len()).map(move |index| layout.field(id, index).word as usize)
+        });
+        let mut runner = code.runner();
+        runner.scratch()[scratch_index(layout, chip.core.timed)] = search.precision.timed.into();
+        let machine = Machine {
+            runner,
+            space: Workspace::new(&search.chunks, layout.words(), unmarked),
+            answers: Answers::default(),
+            pc: scratch_index(layout, chip.core.pc),
+            records: abstraction.traced.then(Vec::new),
+        };
+        let [split, returned_unknown] =
+            [abstraction.split, abstraction.returned_unknown].map(|variable| scratch_index(layout, variable));
+        let key = vec![0; search.key_words()];
+        Self {
+            search,
+            abstraction,
+            machine,
+            after: Aftermath::default(),
+            key,
+            ready: Vec::new(),
+            split,
+            returned_unknown,
+        }
+    }
+
+    /// Shows `visit` each state after power-on, and if traced, the steps to it.
+    pub fn initial(&mut self, visit: &mut impl FnMut(&[u64], &[Record])) -> Result<(), Limit> {
+        let mut blank = vec![0; self.key.len()];
+        self.machine.space.fill(&self.abstraction.initial);
+        self.machine.space.save(self.search.control, &mut blank[Header::WORDS..])?;
+        self.attempt_all(&blank, Action::PowerOn, visit)
+    }
+
+    pub fn successors(&mut self, key: &[u64], visit: &mut impl FnMut(&[u64], &[Record])) -> Result<(), Limit> {
+        if Header::unpack(key).ending.is_some() {
+            return Ok(());
+        }
+        self.load(key);
+        self.find_ready();
+        let ready = self.ready.clone();
+        self.attempt_all(key, Action::Run, visit)?;
+        ready.into_iter().try_for_each(|index| self.attempt_all(key, Action::Interrupt(index), visit))
+    }
+
+    fn load(&mut self, key: &[u64]) -> Header {
+        let header = Header::unpack(key);
+        self.machine.space.load(&key[Header::WORDS..]);
+        self.machine.runner.scratch()[self.machine.pc] = header.pc as i64;
+        header
+    }
+
+    /// Lists the interrupts that may be ready.
+    fn find_ready(&mut self) {
+        self.ready.clear();
+        let (chip, runner) = (&self.search.subject.firmware.chip, &mut self.machine.runner);
+        for (group, &function) in chip.steps.ready.iter().enumerate() {
+            let certain = runner.call(function, &mut self.machine.space.words, &[]).expect("a condition only reads");
+            let mut possible = certain | runner.scratch()[self.returned_unknown];
+            while possible != 0 {
+                let index = group * Steps::GROUP + possible.trailing_zeros() as usize;
+                self.ready
+                    .extend((self.search.precision.events || chip.interrupts[index].runs_handler).then_some(index));
+                possible &= possible - 1;
+            }
+        }
+        runner.clear_events();
+    }
+
+    fn attempt_all(
+        &mut self,
+        key: &[u64],
+        action: Action,
+        visit: &mut impl FnMut(&[u64], &[Record]),
+    ) -> Result<(), Limit> {
+        for attempts in 1_u64.. {
+            let mut header = self.load(key);
+            self.machine.records.iter_mut().for_each(Vec::clear);
+            self.run(action, &mut header);
+            if header.ending.is_some() {
+                self.machine.space.discard();
+                self.key.fill(0);
+            } else {
+                self.erase_dead_cells(header.pc);
+                self.machine.space.save(self.search.control, &mut self.key[Header::WORDS..])?;
+            }
+            if !matches!(header.ending, Some(Ending::Excluded | Ending::Assumed)) {
+                header.pack(&mut self.key);
+                visit(&self.key, self.machine.records.as_deref().unwrap_or(&[]));
+            }
+            if !self.machine.answers.advance(self.search.precision.digits) {
+                break;
+            }
+            if attempts % 1024 == 0 {
+                self.search.control.poll()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes one step, and then as many as nothing can tell apart from it.
+    fn run(&mut self, mut action: Action, header: &mut Header) {
+        let (subject, findings) = (self.search.subject, &self.search.findings);
+        for _ in 0..MAX_MERGED {
+            let (pc, before) = (header.pc, header.progress);
+            if let Some(records) = &mut self.machine.records {
+                records.push(Record {
+                    action,
+                    pc,
+                    splits: Vec::new(),
+                    calls: Vec::new(),
+                    log: Vec::new(),
+                    atoms: 0,
+                    ending: None,
+                });
+            }
+            self.split_as_refined(pc);
+            let taken = subject.advance(&mut self.machine, action, &mut header.progress, &mut self.after);
+            let asked = self.machine.answers.any_asked();
+            header.ending = if asked && self.machine.answers.gave_up() {
+                Some(Ending::TooWide)
+            } else {
+                taken.err().map(|(ending, _)| ending)
+            };
+            if let Some(record) = self.machine.records.as_mut().and_then(|records| records.last_mut()) {
+                (record.atoms, record.ending) = (header.progress.atoms, header.ending);
+            }
+            let (Ok(taken), None) = (taken, header.ending) else { return };
+            header.pc = self.machine.pc();
+            findings.note(subject.firmware.slot(pc).filter(|_| taken.executed), &header.progress);
+            self.erase_freed_stack();
+
+            let changes_function = self
+                .after
+                .events
+                .iter()
+                .any(|event| matches!(event[0], event::CALL | event::RETURN | event::INTERRUPT_RETURN));
+            let loops = action == Action::Run && header.pc <= pc && !changes_function;
+            let is_visible = (before.atoms, before.started) != (header.progress.atoms, header.progress.started);
+            if !self.search.precision.merge || asked || loops || is_visible {
+                return;
+            }
+            self.find_ready();
+            if !self.ready.is_empty() {
+                return;
+            }
+            action = Action::Run;
+        }
+    }
+
+    fn split_as_refined(&mut self, pc: u64) {
+        let precision = self.search.precision;
+        self.machine.runner.scratch()[self.split] = precision.inputs.get(&pc).map_or(0, |&bits| bits as i64);
+        for (&(_, variable, index), &wanted) in precision.cells_at(pc) {
+            let field = self.abstraction.code.layout().field(variable, index);
+            let (stored, width) = (field.get(&self.machine.space.words) as u64, field.bits / 2);
+            let bits = stored >> width & wanted;
+            if bits != 0 {
+                let answer = self.machine.answers.ask(Question::Split, bits);
+                let (ones, settled) = (answer & 0xffff_ffff, bits & !(answer >> 32));
+                field.set(&mut self.machine.space.words, (stored & !(settled << width) | ones) as i64);
+                self.machine.space.mark(field.word as usize);
+                if let Some(record) = self.machine.records.as_mut().and_then(|records| records.last_mut()) {
+                    record.splits.push((variable, index, ones, settled));
+                }
+            }
+        }
+    }
+
+    fn erase_freed_stack(&mut self) {
+        let chip = &self.search.subject.firmware.chip;
+        for freed in self.after.freed.iter().filter(|_| self.search.precision.erase) {
+            let Some((memory, first)) = chip.memory_at(freed.start).filter(|(memory, _)| memory.filled.is_none())
+            else {
+                continue;
+            };
+            for index in first..(first + (freed.end - freed.start) as usize).min(memory.length as usize) {
+                let field = self.abstraction.code.layout().field(memory.variable, index);
+                erase(field, &mut self.machine.space.words);
+                self.machine.space.mark(field.word as usize);
+            }
+        }
+    }
+
+    fn erase_dead_cells(&mut self, pc: u64) {
+        let subject = self.search.subject;
+        let Some(slot) = subject.firmware.slot(pc).filter(|_| self.search.precision.erase) else { return };
+        let mut dead = !subject.flow.live[slot] & self.abstraction.erasable;
+        while dead != 0 {
+            erase(self.abstraction.cells[dead.trailing_zeros() as usize], &mut self.machine.space.words);
+            dead &= dead - 1;
+        }
+    }
+}
