@@ -118,7 +118,7 @@ impl Successors {
         Self { key_words, keys: Vec::new(), regions: Vec::new(), ends: Vec::new(), failed: false }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, key: &[u64], region: &[u64]) {
         debug_assert_eq!(key.len(), self.key_words);
         // Most keys are too short to repay a call to `memcpy`.
@@ -139,10 +139,12 @@ impl Successors {
     }
 
     /// Whether [`Successors::fail`] was called since the last time this was.
+    #[inline]
     pub fn take_failure(&mut self) -> bool {
         std::mem::take(&mut self.failed)
     }
 
+    #[inline]
     pub fn len(&self) -> usize {
         self.ends.len()
     }
@@ -151,7 +153,7 @@ impl Successors {
         self.ends.is_empty()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, index: usize) -> State<'_> {
         let start = index.checked_sub(1).map_or(0, |previous| self.ends[previous]);
         State { key: self.key(index), region: &self.regions[start as usize..self.ends[index] as usize] }
@@ -160,6 +162,11 @@ impl Successors {
     #[inline]
     pub fn key(&self, index: usize) -> &[u64] {
         &self.keys[index * self.key_words..][..self.key_words]
+    }
+
+    #[inline]
+    pub(crate) fn keys_from(&self, first: usize) -> std::slice::ChunksExact<'_, u64> {
+        self.keys[first * self.key_words..].chunks_exact(self.key_words)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = State<'_>> {

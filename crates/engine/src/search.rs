@@ -2,7 +2,7 @@
 
 use crate::graph::EdgeLog;
 use crate::queue::{Appetite, Queue, Task};
-use crate::store::{Counts, Covering, Inserted, Inserter, Local, NO_PARENT, SESSION, Store};
+use crate::store::{Counts, Covering, Inserted, Inserter, Insertions, Local, NO_PARENT, SESSION, Store};
 use crate::{Control, Flow, Limit, Model, Observer, Successors, Trail, key_words};
 use std::sync::OnceLock;
 
@@ -53,7 +53,7 @@ struct Worker<M: Model> {
     batch: Vec<Task>,
     successors: Successors,
     parents: Vec<Task>,
-    results: Vec<Inserted>,
+    insertions: Insertions,
     found: Vec<(u32, Task)>,
     /// The expanded nodes whose edges are kept, with their labels and successors.
     sources: Vec<(u32, u64, std::ops::Range<usize>)>,
@@ -152,7 +152,7 @@ impl<M: Model> Worker<M> {
             batch: Vec::new(),
             successors: Successors::new(words),
             parents: Vec::new(),
-            results: Vec::new(),
+            insertions: Insertions::default(),
             found: Vec::new(),
             sources: Vec::new(),
             edges: EdgeLog::default(),
@@ -227,17 +227,18 @@ impl<M: Model> Worker<M> {
     ) -> Result<(), End> {
         let Shared { model, store, control, .. } = shared;
         let count = self.successors.len();
-        self.results.clear();
+        self.insertions.results.clear();
+        self.insertions.new.clear();
         for start in (0..count).step_by(SESSION) {
             let range = start..count.min(start + SESSION);
             Inserter::new((store, &mut self.local), (*model, &mut self.scratch), control, parallel)
-                .and_then(|inserter| inserter.insert(&self.successors, range, &self.parents, &mut self.results))
+                .and_then(|inserter| inserter.insert(&self.successors, range, &self.parents, &mut self.insertions))
                 .map_err(End::Limit)?;
         }
-        let new = self.results.iter().filter(|result| matches!(result, Inserted::New { .. }));
-        control.count_states(new.count() as u64);
-        for (index, &result) in self.results.iter().enumerate() {
-            let Inserted::New { node, overtakes } = result else { continue };
+        let Insertions { results, new } = &self.insertions;
+        control.count_states(new.len() as u64);
+        for &index in new {
+            let Inserted::New { node, overtakes } = results[index] else { continue };
             let state = self.successors.get(index);
             let state = if model.joins() { store.load(node, &mut self.key) } else { state };
             observer.stored(&mut self.scratch, state, Trail::new(store, shared.strategy, Some(node))).check()?;
@@ -252,7 +253,7 @@ impl<M: Model> Worker<M> {
         }
         for (node, labels, range) in self.sources.drain(..) {
             let targets = range.filter(|&index| model.may_cycle(self.successors.key(index)));
-            self.edges.record(node, labels, targets.map(|index| self.results[index]));
+            self.edges.record(node, labels, targets.map(|index| results[index]));
         }
         if shared.keeps_edges {
             self.edges.redirects.append(&mut self.local.retired);

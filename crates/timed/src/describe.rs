@@ -1,8 +1,8 @@
 //! Runs and failures in the model's own words.
 
 use crate::semantics::Failure;
-use crate::{Configuration, Move, Network, Run, RunStep, Time};
-use ir::{Fault, VariableId};
+use crate::{Configuration, Move, Network, Run, RunStep, Sync, Time};
+use ir::{Expr, Fault, VariableId};
 use outcome::{Action, Change, Step, Trace};
 
 pub(crate) const NO_INITIAL_STATE: &str = "the initial state breaks an invariant";
@@ -34,7 +34,11 @@ impl Network {
         let process = &self.processes[process as usize];
         let edge = &process.edges[edge as usize];
         let selected = edge.origin.selected.iter().map(|(name, value)| format!("{name} = {value}"));
-        let sync = Some(edge.origin.sync.clone()).filter(|sync| !sync.is_empty());
+        let sync = match &edge.sync {
+            &Sync::Send(Expr::Constant(channel)) => Some(format!("{}!", self.channels[channel as usize].name)),
+            &Sync::Receive(Expr::Constant(channel)) => Some(format!("{}?", self.channels[channel as usize].name)),
+            _ => Some(edge.origin.sync.clone()).filter(|sync| !sync.is_empty()),
+        };
         Action {
             actor: process.name.clone(),
             from: Some(process.locations[edge.source].name.clone()),
@@ -45,13 +49,14 @@ impl Network {
         }
     }
 
-    /// A clock counts as changed if it did anything but follow the delay.
-    fn describe_step(&self, source: &Configuration, step: &RunStep, time: &Time) -> Step {
+    /// A clock counts as changed if it did anything but follow the delay or, among stopwatches, stand still.
+    fn describe_step(&self, source: &Configuration, step: &RunStep, time: &Time, has_stopwatches: bool) -> Step {
         let values = elements(self).zip(source.values.iter().zip(&step.target.values));
         let variables = values.filter(|(_, (old, new))| old != new).map(|(element, (_, &new))| variable(element, new));
         let clocks = self.clocks.iter().zip(source.clocks.iter().zip(&step.target.clocks));
-        let clocks =
-            clocks.filter(|(_, (old, new))| *old + &step.delay != **new).map(|(name, (_, new))| change(name, new));
+        let clocks = clocks
+            .filter(|(_, (old, new))| *old + &step.delay != **new && !(has_stopwatches && old == new))
+            .map(|(name, (_, new))| change(name, new));
         Step {
             delay: (!step.delay.is_zero()).then(|| step.delay.to_string()),
             time: (!self.clocks.is_empty()).then(|| time.to_string()),
@@ -63,10 +68,11 @@ impl Network {
 
     pub fn describe_run(&self, run: &Run, ending: Option<String>) -> Trace {
         let (mut source, mut time) = (&run.initial, Time::ZERO);
+        let has_stopwatches = self.has_stopwatches();
         let mut steps = Vec::with_capacity(run.steps.len());
         for step in &run.steps {
             time = &time + &step.delay;
-            steps.push(self.describe_step(source, step, &time));
+            steps.push(self.describe_step(source, step, &time, has_stopwatches));
             source = &step.target;
         }
         let initial = self.describe_configuration(&run.initial);

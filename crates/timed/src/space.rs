@@ -11,6 +11,8 @@ use engine::{Inclusion, Model, State, Successors, Summary};
 use std::sync::Arc;
 use zones::{Constraint, Domain, Profile, Step};
 
+/// Up to here, whole matrices in vectors are faster than classes of clocks.
+const FEW_CLOCKS: usize = 16;
 /// Multiplications: some ten seconds' worth. A count, unlike a time, gives the same answer on every machine.
 const POLYHEDRA_EFFORT: i64 = 4_000_000_000;
 
@@ -144,7 +146,7 @@ impl<'a> Space<'a> {
             program: compiled.code.program(),
             summaries: &compiled.summaries,
             clocks: compiled.dimension - 1,
-            symmetric: is_fine || compiled.has_priorities,
+            symmetric: is_fine || compiled.has_priorities || compiled.has_stopwatches,
             per_location: compiled.reductions,
         }
         .run(&compiled.observed);
@@ -155,6 +157,9 @@ impl<'a> Space<'a> {
         space.domain = Some(match precision {
             Precision::Exact => {
                 zones::polyhedra(compiled.dimension, &profiles, ceilings.diagonals.is_empty(), POLYHEDRA_EFFORT)
+            }
+            _ if compiled.has_stopwatches && compiled.reductions && compiled.dimension > FEW_CLOCKS => {
+                zones::aligned_zones(compiled.dimension, ceilings.largest, &profiles)
             }
             _ => zones::zones(compiled.dimension, ceilings.largest * longest_sum, &profiles),
         });

@@ -44,6 +44,15 @@ pub struct Endpoint {
     pub strict: bool,
 }
 
+impl Endpoint {
+    /// Both ends of a clock, from the bounds on its negation and on itself.
+    pub(crate) fn between(lower: Bound, upper: Bound) -> (Self, Option<Self>) {
+        let end =
+            |bound: Bound, sign| Self { numerator: sign * bound.value(), denominator: 1, strict: bound.is_strict() };
+        (end(lower.min(Bound::ZERO), -1), (upper != Bound::NONE).then(|| end(upper, 1)))
+    }
+}
+
 /// Numbers below 2^15, none of which grows when a region does.
 pub type Summary = [u16; 16];
 

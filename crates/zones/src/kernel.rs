@@ -89,7 +89,7 @@ impl<S: Simd, V: Bounds<S>, const CHUNKS: usize> Kernel<S, V, CHUNKS> {
             cleared: row,
             loosened: vec![0; dimension],
             pivots: vec![0; dimension],
-            result: vec![0; matrix.header_words() + dimension * chunks * size_of::<V>() / 8],
+            result: vec![0; matrix.header_words() + (dimension * chunks + 1) * size_of::<V>() / 8],
             matrix,
         })
     }
@@ -259,13 +259,7 @@ impl<S: Simd, V: Bounds<S>, const CHUNKS: usize> Domain for Kernel<S, V, CHUNKS>
                 matrix.constrain(constraints)
             },
         );
-        let endpoint = |bound: Bound, sign| Endpoint {
-            numerator: sign * bound.value(),
-            denominator: 1,
-            strict: bound.is_strict(),
-        };
-        let (lower, upper) = (matrix.entry(0, clock).bound().min(Bound::ZERO), matrix.entry(clock, 0).bound());
-        is_met.then(|| (endpoint(lower, -1), (upper != Bound::NONE).then(|| endpoint(upper, 1))))
+        is_met.then(|| Endpoint::between(matrix.entry(0, clock).bound(), matrix.entry(clock, 0).bound()))
     }
 
     fn compare(&self, first: &[u64], second: &[u64]) -> (bool, bool) {

@@ -1,5 +1,6 @@
 //! Sets of clock valuations. Nothing here knows of automata.
 
+mod aligned;
 mod constraint;
 mod domain;
 mod exact;
@@ -8,6 +9,7 @@ mod lane;
 mod matrix;
 mod polyhedra;
 
+pub use aligned::aligned_zones;
 pub use constraint::{Assignment, Bound, Constraint};
 pub use domain::{Ceiling, Domain, Endpoint, Profile, Step, Summary};
 pub use exact::ExactZone;

@@ -4,8 +4,8 @@
 //! are bounded above, by a constant or by another clock, have rows, and only those are visited or stored. Single
 //! entries are written by blending, since a scalar store would stall the next load of its row.
 //!
-//! A stored zone is a bit for each clock that has a row, then those rows in order, each cut to whole words. The last
-//! keeps its full length, so that every row can be loaded as whole vectors.
+//! A stored zone is a bit for each clock that has a row, then those rows in order, each cut to the number of clocks.
+//! The last is padded, so that every row can be loaded as whole vectors.
 
 use crate::lane::{Bounds, Lane};
 use crate::{Assignment, Bound, Constraint};
@@ -46,7 +46,7 @@ impl<S: Simd, V: Bounds<S>, const CHUNKS: usize> Matrix<S, V, CHUNKS> {
             chunks,
             cells: vec![V::none(simd); dimension * chunks],
             rows: Vec::with_capacity(dimension),
-            stride: dimension.next_multiple_of(8 / size_of::<V::Element>()),
+            stride: dimension,
             present: vec![0; dimension.div_ceil(64)],
             columns: (0..chunks).map(numbers).collect(),
         }
@@ -123,7 +123,9 @@ impl<S: Simd, V: Bounds<S>, const CHUNKS: usize> Matrix<S, V, CHUNKS> {
                 start += self.stride;
             }
         }
-        self.header_words() + (start - self.stride + self.chunks() * V::LEN) * size_of::<V::Element>() / 8
+        let (end, per_word) = (start - self.stride + self.chunks() * V::LEN, 8 / size_of::<V::Element>());
+        V::none(self.simd).store_slice(&mut lanes[end..][..V::LEN]);
+        self.header_words() + end.div_ceil(per_word)
     }
 
     /// Becomes the smallest zone that also holds a stored one.

@@ -162,3 +162,59 @@ fn polyhedra_keep_the_sum_of_two_stopwatches() {
     let (_, most) = domain.extent(&region, &[Constraint::at_most(3, 5), Constraint::at_least(1, 2)], 2).unwrap();
     assert_eq!(most, Some(Endpoint { numerator: 3, denominator: 1, strict: false }));
 }
+
+#[test]
+fn aligned_zones_agree_with_the_kernel_below_their_ceilings() {
+    for seed in seeds(400) {
+        let rng = &mut ChaCha8Rng::seed_from_u64(seed);
+        // With low ceilings the two extrapolate differently, but must still allow the same guards.
+        let ceiling = if seed % 2 == 0 { 1000 } else { 6 };
+        let has_stopwatches = ceiling > 6;
+        let profiles = [Profile {
+            ceilings: (1..6).map(|clock| Ceiling { clock, lower: ceiling, upper: ceiling }).collect(),
+            invariant: vec![(1, Bound::at_most(6))],
+        }];
+        let mut domains = [zones(6, 1000, &profiles), aligned_zones(6, 1000, &profiles)];
+        let mut known = vec![domains.each_ref().map(|domain| domain.origin())];
+        for _ in 0..30 {
+            let regions = known[known.len() - 1].clone();
+            let (clock, value) = (rng.random_range(1..6), rng.random_range(0..7));
+            let guard = [
+                Constraint::at_least(clock, value),
+                Constraint {
+                    left: clock,
+                    right: 0,
+                    bound: Bound::new((value + rng.random_range(0..2)).min(6), rng.random_ratio(1, 4)),
+                },
+            ];
+            let assignment = Assignment { clock: rng.random_range(1..6), source: 0, offset: rng.random_range(0..2) };
+            let stopped: Vec<u32> = (2..6).filter(|_| has_stopwatches && rng.random()).collect();
+            let step = Step {
+                guard: &guard,
+                assignments: &[assignment],
+                profiles: &[0],
+                delay: rng.random_ratio(3, 4),
+                stopped: &stopped,
+                ..Step::default()
+            };
+            let [plain, aligned] = [0, 1].map(|at| domains[at].step(&regions[at], &step).map(<[u64]>::to_vec));
+            assert_eq!(plain.is_some(), aligned.is_some(), "seed {seed}");
+            let (Some(plain), Some(aligned)) = (plain, aligned) else { continue };
+            for [other_plain, other_aligned] in known.iter().filter(|_| has_stopwatches) {
+                let inclusion = domains[0].compare(&plain, other_plain);
+                assert_eq!(domains[1].compare(&aligned, other_aligned), inclusion, "seed {seed}");
+                let mut summaries = domains[1].summary(&aligned).into_iter().zip(domains[1].summary(other_aligned));
+                assert!(!inclusion.0 || summaries.all(|(own, other)| own >= other), "seed {seed}");
+                let (mut plain, mut aligned) = (plain.clone(), aligned.clone());
+                domains[0].join(&mut plain, other_plain);
+                domains[1].join(&mut aligned, other_aligned);
+                assert_eq!(
+                    domains[0].extent(&plain, &guard[..1], 2),
+                    domains[1].extent(&aligned, &guard[..1], 2),
+                    "seed {seed}"
+                );
+            }
+            known.push([plain, aligned]);
+        }
+    }
+}

@@ -5,6 +5,7 @@
 
 mod antichain;
 mod arena;
+mod bucket;
 mod interner;
 mod table;
 
@@ -75,6 +76,22 @@ impl Inserted {
     }
 }
 
+#[derive(Default)]
+pub struct Insertions {
+    pub results: Vec<Inserted>,
+    pub new: Vec<usize>,
+}
+
+impl Insertions {
+    #[inline]
+    fn set(&mut self, index: usize, result: Inserted) {
+        self.results[index] = result;
+        if matches!(result, Inserted::New { .. }) {
+            self.new.push(index);
+        }
+    }
+}
+
 pub struct Store {
     key_words: usize,
     has_regions: bool,
@@ -98,7 +115,8 @@ pub struct Local {
     free_lists: [Vec<u32>; 32],
     victims: Vec<usize>,
     joined: Vec<u64>,
-    hashes: Vec<u64>,
+    /// Positions in a batch, with their hashes.
+    unknown: Vec<(usize, u64)>,
     hints: Vec<u32>,
     /// The nodes that were covered while waiting, each with the node that covers it.
     pub retired: Vec<(u32, u32)>,
@@ -200,63 +218,94 @@ impl<'a, M: Model> Inserter<'a, M> {
         Ok(Self { store, model, scratch, local, shared, keys, regions, pairs })
     }
 
-    /// Inserts some of the successors, and appends what became of each.
+    /// Inserts some of the successors. Appends what became of each, and the positions of the new ones.
+    ///
+    /// A look-up is a chain of dependent cache misses: slot, key, node, region. Taking each link for the whole batch
+    /// before the next lets the misses overlap.
     pub fn insert(
         mut self,
         successors: &Successors,
         range: Range<usize>,
         parents: &[Task],
-        results: &mut Vec<Inserted>,
+        out: &mut Insertions,
     ) -> Result<(), Limit> {
-        self.prefetch(successors, range.clone());
-        for (offset, index) in range.enumerate() {
-            let (state, parent) = (successors.get(index), parents[index].node);
-            let payload = if self.store.has_regions { antichain::EMPTY } else { parent };
-            let hashed = (state.key, self.local.hashes[offset]);
-            let (key, new) = self.keys.insert(&mut self.local.keys, self.shared, hashed, |_| true, || Ok(payload))?;
-            self.local.counts.discrete_states += u64::from(new);
-            results.push(if !self.store.has_regions {
-                self.local.counts.states += u64::from(new);
-                if new {
-                    Inserted::New { node: key, overtakes: false }
-                } else {
-                    Inserted::Known { node: key, exact: true }
-                }
-            } else if self.pairs.is_some() && self.model.may_cycle(state.key) {
-                self.insert_exact(key, state.region, parent)?
-            } else {
-                self.insert_covering(key, state.region, parent)?
-            });
+        let (mut keys, first) = ([0; SESSION], range.start);
+        let keys = &mut keys[..range.len()];
+        let unknown = self.find_keys(successors, first, keys);
+        let has_regions = self.store.has_regions;
+        out.results.extend(keys.iter().map(|&node| Inserted::Known { node, exact: true }));
+        for index in 0..unknown {
+            let (offset, hash) = self.local.unknown[index];
+            let payload = if has_regions { antichain::EMPTY } else { parents[first + offset].node };
+            let hashed = (successors.key(first + offset), hash);
+            let (node, is_new) =
+                self.keys.insert(&mut self.local.keys, self.shared, hashed, |_| true, || Ok(payload))?;
+            keys[offset] = node;
+            self.local.counts.discrete_states += u64::from(is_new);
+            if !has_regions {
+                self.local.counts.states += u64::from(is_new);
+                out.set(
+                    first + offset,
+                    if is_new {
+                        Inserted::New { node, overtakes: false }
+                    } else {
+                        Inserted::Known { node, exact: true }
+                    },
+                );
+            }
+        }
+        if has_regions {
+            self.prefetch_regions(keys);
+            for (index, &key) in range.zip(keys.iter()) {
+                let (state, parent) = (successors.get(index), parents[index].node);
+                let is_exact = self.pairs.is_some() && self.model.may_cycle(state.key);
+                out.set(
+                    index,
+                    if is_exact {
+                        self.insert_exact(key, state.region, parent)
+                    } else {
+                        self.insert_covering(key, state.region, parent)
+                    }?,
+                );
+            }
         }
         Ok(())
     }
 
-    /// A look-up is a chain of dependent cache misses: slot, key, node, region. Taking each link for the whole batch
-    /// before the next lets the misses overlap.
-    fn prefetch(&mut self, successors: &Successors, range: Range<usize>) {
-        let (store, Local { hashes, hints, .. }) = (self.store, &mut *self.local);
-        hashes.clear();
-        hashes.extend(range.map(|index| hash(successors.key(index).iter().copied())));
-        hashes.iter().for_each(|&hash| self.keys.prefetch_slot(hash));
-        hints.clear();
-        for key in hashes.iter().filter_map(|&hash| self.keys.likely_record(hash)) {
-            prefetch(store.keys.payload(key));
-            hints.push(key);
+    /// Finds most of the stored keys without a branch that depends on them, and lists the others as unknown.
+    fn find_keys(&mut self, successors: &Successors, first: usize, keys: &mut [u32]) -> usize {
+        let (table, unknown) = (&self.store.keys, &mut self.local.unknown);
+        unknown.resize(SESSION, (0, 0));
+        let (unknown, batch) = (&mut unknown[..keys.len()], successors.keys_from(first));
+        self.keys.prefetch_slots(unknown.iter_mut().zip(batch.clone()).map(|((_, own), key)| {
+            *own = match *key {
+                [a] => hash([a]),
+                [a, b] => hash([a, b]),
+                _ => hash(key.iter().copied()),
+            };
+            *own
+        }));
+        self.keys.likely_records(unknown.iter().map(|&(_, hash)| hash), keys);
+        let mut count = 0;
+        for (offset, (&record, key)) in keys.iter().zip(batch).enumerate() {
+            unknown[count] = (offset, unknown[offset].1);
+            count += usize::from(!table.holds(record, key));
         }
-        if !store.has_regions {
-            return;
-        }
-        hints.retain_mut(|hint| {
-            let payload = store.keys.payload(*hint).load(Acquire);
-            if let Some(list) = antichain::list(payload) {
+        count
+    }
+
+    fn prefetch_regions(&mut self, keys: &[u32]) {
+        let (store, nodes) = (self.store, &mut self.local.hints);
+        nodes.clear();
+        for payload in keys.iter().map(|&key| store.keys.payload(key).load(Acquire)) {
+            if let Some(node) = antichain::only_node(payload) {
+                prefetch(&store.nodes.item(node)[0]);
+                nodes.push(node);
+            } else if let Some(list) = antichain::list(payload) {
                 store.lists.prefetch(list);
             }
-            antichain::only_node(payload)
-                .inspect(|&node| prefetch(&store.nodes.item(node)[0]))
-                .map(|node| *hint = node)
-                .is_some()
-        });
-        hints.iter().for_each(|&node| store.regions.prefetch(store.nodes.item(node)[NODE_REGION].load(Relaxed)));
+        }
+        nodes.iter().for_each(|&node| store.regions.prefetch(store.nodes.item(node)[NODE_REGION].load(Relaxed)));
     }
 
     fn insert_exact(&mut self, key: u32, region: &[u64], parent: u32) -> Result<Inserted, Limit> {

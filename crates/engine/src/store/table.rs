@@ -3,8 +3,12 @@
 //! Keys live in an arena, each after one unit of payload. A slot is 32 bits: the record's index, and as many bits of
 //! its hash as the index leaves free. That halves the table against a slot with the whole hash; the price is that
 //! growing rehashes the keys, which it reads in order. Threads insert by compare-and-swap, and stop only for growth.
+//!
+//! Slots come in buckets that fill from the front and are searched without a branch: with prefetching, mispredicted
+//! probes cost more than cache misses do.
 
 use super::arena::{Arena, Block, CHUNK, Cursor, prefetch};
+use super::bucket::{self, BUCKET};
 use crate::{Control, Limit};
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -45,7 +49,15 @@ fn words(units: &[AtomicU32]) -> impl Iterator<Item = u64> {
 #[inline]
 fn locate(slots: &[AtomicU32], hash: u64) -> (usize, u32) {
     let mask = slots.len() - 1;
-    (hash as usize & mask, (hash >> 32) as u32 & !(mask as u32))
+    (hash as usize & mask & !(BUCKET - 1), (hash >> 32) as u32 & !(mask as u32))
+}
+
+/// The first slot from this bucket on that may be empty or have the tag.
+#[inline(always)]
+fn skip(slots: &[AtomicU32], position: usize, tag: u32) -> usize {
+    let bucket = slots[position..].first_chunk().expect("a table is whole buckets");
+    let (tagged, empty) = bucket::scan(bucket, tag, slots.len() as u32 - 1);
+    (position + (tagged | empty | 1 << BUCKET).trailing_zeros() as usize) & (slots.len() - 1)
 }
 
 impl Table {
@@ -65,6 +77,20 @@ impl Table {
         key.iter_mut().zip(words(&self.records.item(index)[1..])).for_each(|(to, word)| *to = word);
     }
 
+    /// Whether the record has this key. Record 0 has none.
+    #[inline(always)]
+    pub fn holds(&self, index: u32, key: &[u64]) -> bool {
+        let stored = &self.records.item(index)[1..];
+        let unit = |at: usize| u64::from(stored[at].load(Relaxed));
+        let difference = match (stored.len(), key) {
+            (1, &[a]) => unit(0) ^ a,
+            (2, &[a]) => (unit(0) | unit(1) << 32) ^ a,
+            (3, &[a, b]) => (unit(0) | unit(1) << 32) ^ a | unit(2) ^ b,
+            _ => words(stored).zip(key).fold(0, |all, (stored, word)| all | stored ^ word),
+        };
+        (difference == 0) & (index != 0)
+    }
+
     pub fn end(&self) -> u32 {
         self.records.end()
     }
@@ -81,6 +107,8 @@ impl Table {
             drop(slots);
             let mut slots = self.slots.write().unwrap_or_else(PoisonError::into_inner);
             if !fits(&slots) {
+                // Looking for a key reads record 0 if it finds no other, so that has to exist.
+                self.records.allocate(&mut Cursor::default(), 1)?;
                 *slots = None;
                 *slots = Some(self.rebuild(needed() + 1, control)?);
             }
@@ -119,6 +147,7 @@ impl Table {
                 }
             }
             for (mut position, slot) in batch.drain(..) {
+                position = skip(slots, position, 0);
                 while slots[position].load(Relaxed) != 0 || !claim(&slots[position], slot, shared) {
                     position = (position + 1) & (slots.len() - 1);
                 }
@@ -144,23 +173,19 @@ impl Session<'_> {
     }
 
     #[inline]
-    pub fn prefetch_slot(&self, hash: u64) {
-        prefetch(&self.slots()[locate(self.slots(), hash).0]);
+    pub fn prefetch_slots(&self, hashes: impl Iterator<Item = u64>) {
+        let slots = self.slots();
+        hashes.for_each(|hash| prefetch(&slots[locate(slots, hash).0]));
     }
 
-    /// The first record whose slot agrees with the hash: almost always the key's own, if it is stored.
-    #[inline]
-    pub fn likely_record(&self, hash: u64) -> Option<u32> {
+    /// For each hash some record, or 0: almost always the key's own, if it is stored. Starts fetching them.
+    #[inline(always)]
+    pub fn likely_records(&self, hashes: impl Iterator<Item = u64>, records: &mut [u32]) {
         let slots = self.slots();
-        let mask = slots.len() - 1;
-        let (mut position, tag) = locate(slots, hash);
-        loop {
-            match slots[position].load(Acquire) {
-                0 => return None,
-                slot if slot & !(mask as u32) == tag => return Some(slot & mask as u32),
-                _ => position = (position + 1) & mask,
-            }
+        for (record, (position, tag)) in records.iter_mut().zip(hashes.map(|hash| locate(slots, hash))) {
+            *record = slots[skip(slots, position, tag)].load(Acquire) & (slots.len() as u32 - 1);
         }
+        records.iter().for_each(|&record| prefetch(self.table.payload(record)));
     }
 
     /// The key's index, and whether it is new. `hash` is the key's. A stored key counts as the same only if `same`
@@ -177,6 +202,7 @@ impl Session<'_> {
         let (slots, records) = (self.slots(), &self.table.records);
         let mask = slots.len() - 1;
         let (mut position, tag) = locate(slots, hash);
+        position = skip(slots, position, tag);
         loop {
             let slot = slots[position].load(Acquire);
             if slot == 0 {
@@ -194,11 +220,9 @@ impl Session<'_> {
                 cursor.undo();
                 continue;
             }
-            if slot & !(mask as u32) == tag {
-                let record = records.item(slot & mask as u32);
-                if words(&record[1..]).zip(key).all(|(stored, &word)| stored == word) && same(record[0].load(Acquire)) {
-                    return Ok((slot & mask as u32, false));
-                }
+            let index = slot & mask as u32;
+            if slot ^ index == tag && self.table.holds(index, key) && same(self.table.payload(index).load(Acquire)) {
+                return Ok((index, false));
             }
             position = (position + 1) & mask;
         }

@@ -3,7 +3,7 @@
 use crate::analysis::ceilings::MAX_CONSTANT;
 use crate::network::NO_CLOCK;
 use crate::{ClockConstraint, Condition, Relation};
-use ir::{Expr, Function, FunctionId, Program, Statement};
+use ir::{BinaryOp, Expr, Function, FunctionId, Program, Statement};
 use std::collections::HashMap;
 use zones::{Assignment, Bound, Constraint};
 
@@ -43,12 +43,19 @@ pub enum Formula {
     Any(Vec<Formula>),
 }
 
-/// A conjunction, with the two commonest kinds of member set apart.
+/// A conjunction, with the commonest kinds of member set apart.
 #[derive(Clone, Debug)]
 pub struct Guard {
     pub data: Term,
     pub clocks: Box<[Constraint]>,
+    pub computed: Box<[Comparison]>,
     pub rest: Option<Box<Formula>>,
+}
+
+impl Guard {
+    pub fn is_only_data(&self) -> bool {
+        self.clocks.is_empty() && self.computed.is_empty() && self.rest.is_none()
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -85,6 +92,22 @@ impl Lowering {
         term
     }
 
+    /// A term with a bit for each of these that is not zero. One call for them all spares mispredicted jumps.
+    pub fn bits(&mut self, terms: impl Iterator<Item = Term>) -> Option<Term> {
+        let bit = |(position, term): (usize, Term)| {
+            let value = match term {
+                Term::Constant(value) => Expr::Constant(value),
+                Term::Call(function) => match &self.program.function(function).body[..] {
+                    [Statement::Return(value)] => value.clone(),
+                    _ => Expr::call(function, []),
+                },
+            };
+            Expr::binary(BinaryOp::ShiftLeft, Expr::truth(value), Expr::Constant(position as i64))
+        };
+        let all = terms.enumerate().map(bit).fold(Expr::Constant(0), |all, bit| Expr::binary(BinaryOp::Or, all, bit));
+        self.optimize.then(|| self.term(&all))
+    }
+
     /// The relation must not be an equation.
     pub fn comparison(&mut self, constraint: &ClockConstraint) -> Comparison {
         let left = self.term(&constraint.left);
@@ -117,20 +140,26 @@ impl Lowering {
     }
 
     pub fn guard(&mut self, condition: &Condition) -> Guard {
-        let (mut data, mut clocks, mut rest) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut data, mut clocks, mut computed, mut rest) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for member in condition.normalized(true).conjuncts() {
             // Data may move ahead of a clock constraint, but not of a test that may be what makes it safe.
-            if member.as_data().is_some() && rest.iter().all(|earlier| matches!(earlier, Formula::Clock(_))) {
+            if member.as_data().is_some() && rest.is_empty() {
                 data.push(member.clone());
                 continue;
             }
             match self.formula(member) {
                 Formula::Fixed(constraint) if constraint.decided().is_none() => clocks.push(constraint),
+                Formula::Clock(comparison) if rest.is_empty() => computed.push(comparison),
                 other => rest.push(other),
             }
         }
         let data = Condition::All(data).as_data().map_or(Term::Constant(1), |data| self.term(&data));
-        Guard { data, clocks: clocks.into(), rest: (!rest.is_empty()).then(|| Box::new(Formula::All(rest))) }
+        Guard {
+            data,
+            clocks: clocks.into(),
+            computed: computed.into(),
+            rest: (!rest.is_empty()).then(|| Box::new(Formula::All(rest))),
+        }
     }
 
     /// Takes the clock assignments out of the function if they are all constant and unconditional.

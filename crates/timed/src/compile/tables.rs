@@ -33,6 +33,8 @@ pub struct Passive {
 
 pub struct LocationEntry {
     pub internal: Vec<u32>,
+    /// If set, gives a bit for each internal edge, and none of those has more than data in its guard.
+    pub enabled: Option<Term>,
     pub sends: Vec<u32>,
     pub urgent_sends: Vec<u32>,
     /// The synchronisation vectors whose first strong participant has an edge here.
@@ -84,6 +86,10 @@ impl Tables {
             }
         }
         for location in &mut tables.locations {
+            let guards = location.internal.iter().map(|&edge| &tables.edges[edge as usize].guard);
+            if location.internal.len() < 32 && guards.clone().all(Guard::is_only_data) {
+                location.enabled = lowering.bits(guards.map(|guard| guard.data));
+            }
             location.fixed.sort_by_key(|passive| passive.first);
             location.vectors.sort_unstable();
             location.vectors.dedup();
@@ -97,7 +103,7 @@ impl Tables {
         invariant.clocks = others.into();
         let rates = location.rates.iter().map(|rate| (lowering.term(&rate.clock), lowering.term(&rate.running)));
         let rates: Vec<_> = rates.filter(|rate| !matches!(rate.1, Term::Constant(1))).collect();
-        let is_plain = invariant.data == Term::Constant(1) && invariant.clocks.is_empty() && invariant.rest.is_none();
+        let is_plain = invariant.data == Term::Constant(1) && invariant.is_only_data();
         let urgency = match location.urgency {
             Urgency::Normal => 0,
             Urgency::Urgent => flags::STOPS_TIME,
@@ -106,6 +112,7 @@ impl Tables {
         self.flags.push(urgency | if is_plain && rates.is_empty() { 0 } else { flags::CONSTRAINS });
         self.locations.push(LocationEntry {
             internal: Vec::new(),
+            enabled: None,
             sends: Vec::new(),
             urgent_sends: Vec::new(),
             vectors: Vec::new(),

@@ -143,7 +143,9 @@ impl Target {
         let at = &profiles[..profiles.len() - 1];
         for &at in at.iter().filter(|&&at| compiled.tables.flags[at as usize] & flags::CONSTRAINS != 0) {
             let location = &compiled.tables.locations[at as usize];
-            if values.term(location.invariant.data, key)? == 0 {
+            if values.term(location.invariant.data, key)? == 0
+                || !values.comparisons(&location.invariant.computed, key, invariant)?
+            {
                 return Ok(false);
             }
             invariant.extend(&location.invariant.clocks);

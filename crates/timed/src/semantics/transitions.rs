@@ -45,6 +45,14 @@ pub struct Transitions {
     picked: Vec<u32>,
 }
 
+impl Transitions {
+    #[inline(always)]
+    fn add_internal(&mut self, edge: u32, guard: Span, channel_priority: i32) {
+        self.edges.push(edge);
+        self.list.push(Transition { edges: Span::since(self.edges.len() - 1, &self.edges), guard, channel_priority });
+    }
+}
+
 /// One listing of the transitions from a state.
 pub struct Listing<'l, V> {
     pub compiled: &'l Compiled<'l>,
@@ -67,9 +75,20 @@ impl<V: View> Listing<'_, V> {
         for (process, &at) in self.at.iter().enumerate() {
             let location = &tables.locations[at as usize];
             let needs_partner = committed && !self.is_committed(process);
-            if !needs_partner {
-                for &edge in &location.internal {
-                    self.internal(edge)?;
+            match location.enabled {
+                _ if needs_partner => {}
+                Some(enabled) => {
+                    let mut bits = self.values.term(enabled, self.key)?;
+                    while bits != 0 {
+                        let edge = location.internal[bits.trailing_zeros() as usize];
+                        self.out.add_internal(edge, Span(0, 0), network.internal_priority);
+                        bits &= bits - 1;
+                    }
+                }
+                None => {
+                    for &edge in &location.internal {
+                        self.guard_cases(edge, |out, guard| out.add_internal(edge, guard, network.internal_priority))?;
+                    }
                 }
             }
             for &edge in &location.sends {
@@ -88,15 +107,6 @@ impl<V: View> Listing<'_, V> {
     }
 
     #[inline(always)]
-    fn internal(&mut self, edge: u32) -> Result<(), Failure> {
-        let channel_priority = self.compiled.network.internal_priority;
-        self.guard_cases(edge, |out, guard| {
-            out.edges.push(edge);
-            out.list.push(Transition { edges: Span::since(out.edges.len() - 1, &out.edges), guard, channel_priority });
-        })
-    }
-
-    #[inline(always)]
     fn guard_cases(&mut self, edge: u32, mut add: impl FnMut(&mut Transitions, Span)) -> Result<(), Failure> {
         let (guard, out) = (&self.compiled.tables.edges[edge as usize].guard, &mut *self.out);
         if self.values.term(guard.data, self.key)? == 0 {
@@ -109,14 +119,22 @@ impl<V: View> Listing<'_, V> {
             }
             guard.clocks.iter().for_each(|&constraint| out.constraints.push(constraint));
         }
+        if !guard.computed.is_empty() {
+            let is_possible = self.values.comparisons(&guard.computed, self.key, &mut out.constraints)?;
+            if !is_possible || !self.view.meets_each(&out.constraints[start..]) {
+                return Ok(());
+            }
+        }
         let Some(rest) = &guard.rest else {
             add(out, Span::since(start, &out.constraints));
             return Ok(());
         };
+        let common = start..out.constraints.len();
         let truth = self.values.condition(rest, self.key, &mut super::Everything)?;
         let _ = self.values.residual.cases(truth, false, self.view, |_, case| {
             let start = out.constraints.len();
-            out.constraints.extend(guard.clocks.iter().chain(case));
+            out.constraints.extend_from_within(common.clone());
+            out.constraints.extend(case);
             add(out, Span::since(start, &out.constraints));
             ControlFlow::Continue(())
         });

@@ -28,9 +28,29 @@ impl Values {
         }
     }
 
+    #[inline]
     pub fn comparison(&mut self, comparison: &Comparison, key: &mut [u64]) -> Result<Constraint, Failure> {
         let Comparison { left, right, bound, .. } = *comparison;
         Ok(comparison.with([self.term(left, key)?, self.term(right, key)?, self.term(bound, key)?]))
+    }
+
+    /// Appends the constraints, and says whether they can hold.
+    #[inline]
+    pub fn comparisons(
+        &mut self,
+        all: &[Comparison],
+        key: &mut [u64],
+        out: &mut Vec<Constraint>,
+    ) -> Result<bool, Failure> {
+        for comparison in all {
+            let constraint = self.comparison(comparison, key)?;
+            match constraint.decided() {
+                None => out.push(constraint),
+                Some(true) => {}
+                Some(false) => return Ok(false),
+            }
+        }
+        Ok(true)
     }
 
     /// Replaces the residual by that of a guard or an invariant.
