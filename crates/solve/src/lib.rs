@@ -2,3 +2,4 @@
 
 pub mod circuit;
 pub mod linear;
+pub mod sat;
