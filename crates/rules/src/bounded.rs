@@ -42,7 +42,15 @@ impl<'a> Bounded<'a> {
     pub fn new(system: &'a System, control: &'a Control, usage: &'a Usage, wanted: Checks, simultaneous: bool) -> Self {
         let mut propagator = Propagator::new(system, control, usage, wanted);
         propagator.budget = STATES_PER_PROPAGATION;
-        Bounded { system, control, usage, propagator, random: ChaCha8Rng::seed_from_u64(0), simultaneous, found: Vec::new() }
+        Bounded {
+            system,
+            control,
+            usage,
+            propagator,
+            random: ChaCha8Rng::seed_from_u64(0),
+            simultaneous,
+            found: Vec::new(),
+        }
     }
 
     /// `hints` are values of inputs and fixed properties, and `places` one node of each sort.
@@ -86,14 +94,16 @@ impl<'a> Bounded<'a> {
     /// Uses the shared properties, and those of a node, of the nodes above it and of a few below it.
     fn wander(&mut self, place: NodeId) -> Plan {
         let space = &self.system.space;
-        let mut nodes: Vec<_> = space.tree.subtree(place).take(*[4, 16, 64, 1024].choose(&mut self.random).unwrap_or(&4)).collect();
+        let mut nodes: Vec<_> =
+            space.tree.subtree(place).take(*[4, 16, 64, 1024].choose(&mut self.random).unwrap_or(&4)).collect();
         if self.random.random() {
             nodes.shuffle(&mut self.random);
             nodes.truncate(self.random.random_range(2..16));
         }
         let own = nodes.into_iter().chain(space.tree.lineage(place).skip(1)).flat_map(|node| space.variables(node));
         let variables: Vec<_> = (0..space.spec.shared.len() as u32).map(VariableId).chain(own).collect();
-        let with_role = |role| variables.iter().copied().filter(|&variable| space.slot(variable).role == role).collect::<Vec<_>>();
+        let with_role =
+            |role| variables.iter().copied().filter(|&variable| space.slot(variable).role == role).collect::<Vec<_>>();
         let bias = self.random.random();
         let fixed = with_role(Role::Fixed).into_iter().map(|variable| self.random_setting(variable, bias)).collect();
         Plan { fixed, changes: self.random_changes(&with_role(Role::Input)) }
@@ -165,7 +175,9 @@ impl<'a> Bounded<'a> {
         let mut size = Plan::of(&best, self.system).len().next_power_of_two();
         while size > 0 {
             let (mut start, mut has_shrunk) = (0, false);
-            while let Some(plan) = Plan::of(&best, self.system).without(start, size).filter(|_| runs < MOST_SHRINKING_RUNS) {
+            while let Some(plan) =
+                Plan::of(&best, self.system).without(start, size).filter(|_| runs < MOST_SHRINKING_RUNS)
+            {
                 runs += 1;
                 match self.play(&plan, postponed) {
                     Some((_, smaller)) => (best, has_shrunk) = (smaller, true),
@@ -182,8 +194,12 @@ impl<'a> Bounded<'a> {
 
 impl Plan {
     fn of(witness: &Witness, system: &System) -> Plan {
-        let is_unusual = |&(variable, value): &(VariableId, i64)| system.space.program.variable(variable).initial[0] != value;
-        let changes = witness.moves.iter().filter_map(|step| if let Move::Change(settings) = step { Some(settings.clone()) } else { None });
+        let is_unusual =
+            |&(variable, value): &(VariableId, i64)| system.space.program.variable(variable).initial[0] != value;
+        let changes = witness
+            .moves
+            .iter()
+            .filter_map(|step| if let Move::Change(settings) = step { Some(settings.clone()) } else { None });
         Plan { fixed: witness.fixed.iter().copied().filter(is_unusual).collect(), changes: changes.collect() }
     }
 

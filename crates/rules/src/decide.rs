@@ -67,17 +67,26 @@ pub fn is_small(system: &System, options: Options) -> bool {
 pub fn decide(system: &System, mut wanted: Checks, options: Options, control: &Control) -> Knowledge {
     let spec = &system.space.spec;
     let should_stop = || control.poll().is_err();
-    let mut knowledge = Knowledge { needs: vec![(Need::Dead, Need::Essential); spec.rules.len()], ..Knowledge::default() };
+    let mut knowledge =
+        Knowledge { needs: vec![(Need::Dead, Need::Essential); spec.rules.len()], ..Knowledge::default() };
     let usage = Usage::new(spec.rules.len());
-    let note_usage = |knowledge: &mut Knowledge| knowledge.needs.iter_mut().enumerate().for_each(|(rule, needs)| needs.0 = usage.get(rule));
+    let note_usage = |knowledge: &mut Knowledge| {
+        knowledge.needs.iter_mut().enumerate().for_each(|(rule, needs)| needs.0 = usage.get(rule))
+    };
     if wanted.has(Check::NoRedundantRule) {
         wanted = [Check::InRange, Check::Terminates, Check::Confluent].into_iter().fold(wanted, Checks::with);
     }
     if options.method != Method::Search {
-        knowledge.for_every_tree = for_every_tree(system, wanted.without(Check::Query), options, &should_stop).unwrap_or_default();
+        knowledge.for_every_tree =
+            for_every_tree(system, wanted.without(Check::Query), options, &should_stop).unwrap_or_default();
     }
     if !is_small(system, options) && options.method != Method::Search {
-        let places: Vec<_> = representatives(system).into_iter().enumerate().filter(|(node, like)| node == like).map(|pair| pair.0).collect();
+        let places: Vec<_> = representatives(system)
+            .into_iter()
+            .enumerate()
+            .filter(|(node, like)| node == like)
+            .map(|pair| pair.0)
+            .collect();
         let hunt = |knowledge: &mut Knowledge, wanted: Checks, hints: &[_]| {
             let open = knowledge.open(wanted);
             if !open.is_empty() {
@@ -121,7 +130,8 @@ pub fn decide(system: &System, mut wanted: Checks, options: Options, control: &C
 
 fn for_every_tree(system: &System, wanted: Checks, options: Options, should_stop: &dyn Fn() -> bool) -> Option<Checks> {
     let (spec, nesting) = (&system.space.spec, system.space.tree.nesting());
-    if wanted.is_empty() || nesting.keys().any(|&kind| spec.kinds[kind].is_bound) {
+    if wanted.is_empty() || system.space.tree.nodes.len() == 1 || nesting.keys().any(|&kind| spec.kinds[kind].is_bound)
+    {
         return None;
     }
     let schema = System::new(spec.clone(), Tree::schema(&nesting)?).ok()?;

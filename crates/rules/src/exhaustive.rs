@@ -33,6 +33,7 @@ struct Search<'a> {
     setting: &'a Exhaustive<'a>,
     /// A limit that cut a propagation short.
     limit: OnceLock<Limit>,
+    is_undefined: OnceLock<()>,
 }
 
 pub fn fixed_values(system: &System, state: &[u64]) -> Settings {
@@ -41,9 +42,15 @@ pub fn fixed_values(system: &System, state: &[u64]) -> Settings {
 
 impl Exhaustive<'_> {
     pub fn run(&self) -> Searched {
-        let search = Search { setting: self, limit: OnceLock::new() };
+        let search = Search { setting: self, limit: OnceLock::new(), is_undefined: OnceLock::new() };
         let order = if self.control.threads() == 1 { Order::Shortest } else { Order::Ranked };
-        let reached = engine::reach(&search, self.control, order, self.wanted.0);
+        let mut reached = engine::reach(&search, self.control, order, self.wanted.without(Check::Defined).0);
+        // As a goal from the start, this would keep the search going after all the others have been met.
+        if search.is_undefined.get().is_some() {
+            let again = engine::reach(&search, self.control, order, Checks::default().with(Check::Defined).0);
+            reached.found.extend(again.found);
+            reached.limit = reached.limit.or(again.limit);
+        }
         let found = reached.found.iter().filter_map(|(_, path)| search.witness(path)).collect::<Vec<_>>();
         let lost = (found.len() < reached.found.len()).then_some(Limit::Interrupted);
         Searched { found, limit: reached.limit.or(search.limit.get().copied()).or(lost), states: reached.counts.states }
@@ -52,7 +59,12 @@ impl Exhaustive<'_> {
 
 impl Search<'_> {
     /// Hands each propagation from a state to `visit`, until that returns something.
-    fn propagations<T>(&self, propagator: &mut Propagator, key: &[u64], mut visit: impl FnMut(Propagation) -> Option<T>) -> Option<T> {
+    fn propagations<T>(
+        &self,
+        propagator: &mut Propagator,
+        key: &[u64],
+        mut visit: impl FnMut(Propagation) -> Option<T>,
+    ) -> Option<T> {
         let (&tag, state) = key.split_last()?;
         let Exhaustive { system, control, simultaneous, .. } = *self.setting;
         let changes = user_moves(system, state, simultaneous).take_while(|_| tag == 0).map(Some);
@@ -71,12 +83,14 @@ impl Search<'_> {
         // What has been found is kept, even if a limit has been reached since.
         let unlimited = Control::default();
         let setting = Exhaustive { control: &unlimited, ..*self.setting };
-        let search = Search { setting: &setting, limit: OnceLock::new() };
+        let search = Search { setting: &setting, limit: OnceLock::new(), is_undefined: OnceLock::new() };
         let (mut propagator, mut moves) = (search.scratch(), Vec::<Move>::new());
         let (marker, states) = path.split_last()?;
         for pair in states.windows(2) {
             let leads_there = |end: &(Vec<u64>, _)| pair[1].key.starts_with(&end.0);
-            moves.extend(search.propagations(&mut propagator, &pair[0].key, |found| found.ends.into_iter().find(leads_there))?.1);
+            moves.extend(
+                search.propagations(&mut propagator, &pair[0].key, |found| found.ends.into_iter().find(leads_there))?.1,
+            );
         }
         let labels = Checks(*marker.key.last()?);
         let breaks = |found: Propagation| found.findings.into_iter().find(|(check, _)| labels.has(*check));
@@ -108,6 +122,9 @@ impl<'a> Model for Search<'a> {
         let source = &state.key[..state.key.len() - 1];
         self.propagations(propagator, state.key, |propagation| {
             for (check, _) in propagation.findings {
+                if check == Check::Defined {
+                    self.is_undefined.get_or_init(|| ());
+                }
                 out.push(&[source, &[Checks::default().with(check).0]].concat(), &[]);
             }
             propagation.ends.iter().for_each(|(end, _)| out.push(&[end, &[0][..]].concat(), &[]));

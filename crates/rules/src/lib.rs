@@ -28,6 +28,7 @@ use syntax::{Diagnostic, Diagnostics, Sources, Text};
 
 use crate::findings::{CHECKS, Check, Checks};
 use crate::query::Question;
+pub use crate::query::lines as query_lines;
 use crate::system::System;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -66,14 +67,19 @@ pub fn load(file: &Text, properties: &[Text]) -> Result<Loaded, Diagnostics> {
             diagnostics.push(Diagnostic::warning(kind.name.span, message));
         }
     }
-    let mut parse = |text: &Text| Some((text.as_str().trim().to_owned(), diagnostics.keep(query::parse(text, &mut system.space))?));
+    let mut parse =
+        |text: &Text| Some((text.as_str().trim().to_owned(), diagnostics.keep(query::parse(text, &mut system.space))?));
     let mut questions: Vec<_> = properties.iter().filter_map(&mut parse).collect();
     if properties.is_empty() {
         let has_complements = system.claims.iter().any(|claim| claim.check == Check::Complements);
         let checks = CHECKS.into_iter().filter(|(_, check)| *check != Check::Complements || has_complements);
         questions.extend(checks.map(|(name, check)| (name.to_owned(), Question::Check(check))));
     }
-    if diagnostics.has_errors() { Err(diagnostics) } else { Ok(Loaded { system, properties: questions, warnings: diagnostics }) }
+    if diagnostics.has_errors() {
+        Err(diagnostics)
+    } else {
+        Ok(Loaded { system, properties: questions, warnings: diagnostics })
+    }
 }
 
 impl Loaded {
@@ -81,7 +87,10 @@ impl Loaded {
     /// charged with it.
     pub fn check(&mut self, sources: &Sources, options: Options, control: &Control, mut emit: impl FnMut(Outcome)) {
         let mut start = Instant::now();
-        let checks = self.properties.iter().filter_map(|(_, question)| if let Question::Check(check) = question { Some(*check) } else { None });
+        let checks = self
+            .properties
+            .iter()
+            .filter_map(|(_, question)| if let Question::Check(check) = question { Some(*check) } else { None });
         let built_in = decide::decide(&self.system, checks.collect::<Checks>(), options, control);
         let mut judge = answer::Judge { system: &mut self.system, sources, options, control };
         for (property, question) in &self.properties {

@@ -96,7 +96,9 @@ pub fn combine(quantifier: Quantifier, terms: impl IntoIterator<Item = Expr>) ->
 pub fn reads<'e>(exprs: impl IntoIterator<Item = &'e Expr>) -> Vec<VariableId> {
     let mut variables = Vec::new();
     for expr in exprs {
-        expr.walk(&mut |inner| variables.extend(if let Expr::Load(variable, _) = inner { Some(*variable) } else { None }));
+        expr.walk(&mut |inner| {
+            variables.extend(if let Expr::Load(variable, _) = inner { Some(*variable) } else { None })
+        });
     }
     variables.sort_unstable();
     variables.dedup();
@@ -143,14 +145,22 @@ impl Space {
         }
         for id in 0..space.tree.nodes.len() {
             space.first_variables.push(space.slots.len() as u32);
-            spec.kinds[space.tree.nodes[id].kind].properties.iter().try_for_each(|property| space.declare(property, Some(id)))?;
+            spec.kinds[space.tree.nodes[id].kind]
+                .properties
+                .iter()
+                .try_for_each(|property| space.declare(property, Some(id)))?;
         }
         Ok(space)
     }
 
     fn add_variable(&mut self, name: &str, range: Range, initial: i64, slot: Slot) -> VariableId {
         self.slots.push(slot);
-        self.program.add_variable(Variable { name: name.into(), storage: Storage::State, range, initial: vec![initial] })
+        self.program.add_variable(Variable {
+            name: name.into(),
+            storage: Storage::State,
+            range,
+            initial: vec![initial],
+        })
     }
 
     fn unknown_constant(&mut self, node: NodeId, max: i64) -> Expr {
@@ -167,7 +177,9 @@ impl Space {
         }
         let problem = |problem: &str| Diagnostic::error(name.span, format!("`{}` {problem}", name.text));
         let initial = match &property.initial {
-            Some(initial) => self.bound(initial, node)?.as_constant().ok_or_else(|| problem("has no constant start"))?,
+            Some(initial) => {
+                self.bound(initial, node)?.as_constant().ok_or_else(|| problem("has no constant start"))?
+            }
             None if property.role == Role::Fixed => 0.max(range.min).min(range.max),
             None => 0,
         };
@@ -210,6 +222,11 @@ impl Space {
         &self.slots[variable.index()]
     }
 
+    fn has_inputs(&self) -> bool {
+        let mut variables = self.slots.iter().zip(&self.program.variables);
+        variables.any(|(slot, variable)| slot.role == Role::Input && variable.range.as_single().is_none())
+    }
+
     /// Such as `root.key[3].mandatory`.
     pub fn full_name(&self, variable: VariableId) -> String {
         let path = self.slot(variable).node.map(|node| self.tree.path(node) + ".");
@@ -217,7 +234,10 @@ impl Space {
     }
 
     fn property(&self, node: NodeId, name: &str) -> Option<VariableId> {
-        self.variables(node).zip(self.properties(node)).find(|(_, property)| property.name.text == name).map(|pair| pair.0)
+        self.variables(node)
+            .zip(self.properties(node))
+            .find(|(_, property)| property.name.text == name)
+            .map(|pair| pair.0)
     }
 
     fn member(&mut self, node: NodeId, name: &str, scope: &Scope) -> Option<Place> {
@@ -239,7 +259,10 @@ impl Space {
                 let kind = &self.spec.kinds[self.tree.nodes[node].kind];
                 (format!("a `{}` has no property or child `{name}`", kind.name.text), kind.properties.iter().collect())
             }
-            None => (format!("there is no `{name}` here"), self.spec.kinds.iter().flat_map(|kind| &kind.properties).collect()),
+            None => (
+                format!("there is no `{name}` here"),
+                self.spec.kinds.iter().flat_map(|kind| &kind.properties).collect(),
+            ),
         };
         let names = properties.into_iter().chain(&self.spec.shared).map(|property| property.name.text.as_str());
         Diagnostic::error(span, message).suggest(name, names.chain(["parent", "children", &self.tree.nodes[0].name]))
@@ -264,6 +287,9 @@ impl Space {
                 let local = || match scope.node {
                     Some(node) => self.member(node, &name, scope),
                     None if name == "settled" => Some(Place::Variable(self.settled)),
+                    // The user can always act, unless there is nothing to change.
+                    None if name == "deadlock" && self.has_inputs() => Some(Place::Number(0)),
+                    None if name == "deadlock" => Some(Place::Variable(self.settled)),
                     None => self.tree.nodes.first().filter(|root| root.name == name).map(|_| Place::Node(0)),
                 };
                 let found = bound.or(shared.map(|index| Place::Variable(VariableId(index as u32)))).or_else(local);
@@ -302,11 +328,15 @@ impl Space {
             ExprKind::Name(_) | ExprKind::Member(..) | ExprKind::Index(..) => match self.place(expr, scope)? {
                 Place::Variable(variable) => load(variable),
                 Place::Number(value) => Expr::Constant(value),
-                _ => return Err(Diagnostic::error(expr.span, "a node is not a value").help("name one of its properties")),
+                _ => {
+                    return Err(Diagnostic::error(expr.span, "a node is not a value").help("name one of its properties"));
+                }
             },
             ExprKind::Unary(UnaryOp::Not, operand) => Expr::not(self.value(operand, scope)?),
             ExprKind::Unary(UnaryOp::Negate, operand) => Expr::unary(ir::UnaryOp::Negate, self.value(operand, scope)?),
-            ExprKind::Unary(UnaryOp::Complement, operand) => Expr::unary(ir::UnaryOp::Complement, self.value(operand, scope)?),
+            ExprKind::Unary(UnaryOp::Complement, operand) => {
+                Expr::unary(ir::UnaryOp::Complement, self.value(operand, scope)?)
+            }
             ExprKind::Binary(op, left, right) => {
                 let (left, right) = (self.value(left, scope)?, self.value(right, scope)?);
                 self.binary(*op, left, right, expr.span)?
@@ -318,18 +348,20 @@ impl Space {
                 let mut terms = Vec::new();
                 for place in self.domain(domain, scope)? {
                     let term = self.value(body, &scope.with(variable, place))?;
-                    terms.push(match place {
-                        Place::Node(child) if self.tree.is_schema => self.weigh(*quantifier, child, term, body.span)?,
-                        _ => term,
-                    });
+                    terms.push((place, term));
                 }
-                combine(*quantifier, terms)
+                self.quantify(*quantifier, terms, body.span)?
             }
             ExprKind::Assign(..) | ExprKind::Step { .. } => {
                 return Err(Diagnostic::error(expr.span, "a write cannot stand inside an expression")
                     .help("compare with `==`, and separate a rule's writes with commas"));
             }
-            _ => return Err(Diagnostic::error(expr.span, "expressions here hold only whole numbers, Booleans and properties")),
+            _ => {
+                return Err(Diagnostic::error(
+                    expr.span,
+                    "expressions here hold only whole numbers, Booleans and properties",
+                ));
+            }
         })
     }
 
@@ -371,7 +403,8 @@ impl Space {
 
     /// A type's name means the children of that type, or in a query, all nodes of that type.
     pub fn domain(&mut self, domain: &Domain, scope: &Scope) -> Result<Vec<Place>> {
-        let too_many = |span| Diagnostic::error(span, format!("these quantifiers have more than {MAX_INSTANCES} instances"));
+        let too_many =
+            |span| Diagnostic::error(span, format!("these quantifiers have more than {MAX_INSTANCES} instances"));
         let (places, span): (Vec<_>, _) = match domain {
             Domain::Range(min, max) => {
                 let numbers = self.constant(min, scope)?..=self.constant(max, scope)?;
@@ -385,7 +418,9 @@ impl Space {
                     return Err(Diagnostic::error(name.span, message).suggest(&name.text, known));
                 }
                 let mut nodes = scope.node.map_or_else(|| self.tree.ids().collect(), |node| self.below(node));
-                nodes.retain(|&id| name.text == everything || self.spec.kinds[self.tree.nodes[id].kind].name.text == name.text);
+                nodes.retain(|&id| {
+                    name.text == everything || self.spec.kinds[self.tree.nodes[id].kind].name.text == name.text
+                });
                 (nodes.into_iter().map(Place::Node).collect(), name.span)
             }
         };
@@ -393,8 +428,28 @@ impl Space {
         if self.instances > MAX_INSTANCES { Err(too_many(span)) } else { Ok(places) }
     }
 
+    pub fn quantify(&mut self, quantifier: Quantifier, terms: Vec<(Place, Expr)>, span: Span) -> Result<Expr> {
+        let (mut shares, mut tallies, mut most) = (Vec::new(), Vec::new(), Vec::new());
+        for (place, term) in terms {
+            match place {
+                Place::Node(child) if self.tree.nodes[child].is_stand_in => {
+                    tallies.push(self.weigh(quantifier, child, term, span)?);
+                    most.push(self.multiplicities[child].clone());
+                }
+                Place::Node(child) if self.tree.is_schema => shares.push(self.weigh(quantifier, child, term, span)?),
+                _ => shares.push(term),
+            }
+        }
+        let mut rest = combine(quantifier, tallies);
+        if quantifier == Quantifier::Sum && most.len() > 1 && rest != Expr::FALSE {
+            // This changes no value, but saves the solver from deriving the bound through the additions.
+            rest = Expr::binary(BinaryOp::Min, rest, combine(quantifier, most));
+        }
+        Ok(combine(quantifier, [combine(quantifier, shares), rest]))
+    }
+
     /// A child's share in a quantifier, given that in a schema it may be absent or stand for many.
-    pub fn weigh(&mut self, quantifier: Quantifier, child: NodeId, term: Expr, span: Span) -> Result<Expr> {
+    fn weigh(&mut self, quantifier: Quantifier, child: NodeId, term: Expr, span: Span) -> Result<Expr> {
         let all = self.multiplicities[child].clone();
         if quantifier == Quantifier::Forall {
             return self.weigh(Quantifier::Exists, child, Expr::not(term), span).map(Expr::not);
@@ -429,7 +484,12 @@ impl Space {
             let (target, op, operand, step) = match &statement.kind {
                 ExprKind::Assign(op, target, value) => (target, *op, self.lower(value, &scope)?, 0),
                 ExprKind::Step { target, by, .. } => (target, Some(syntax::BinaryOp::Add), Expr::Constant(*by), *by),
-                _ => return Err(Diagnostic::error(statement.span, "expected a write, such as `shown = true` or `count++`")),
+                _ => {
+                    return Err(Diagnostic::error(
+                        statement.span,
+                        "expected a write, such as `shown = true` or `count++`",
+                    ));
+                }
             };
             let problem = |message| Err(Diagnostic::error(target.span, message));
             for variable in self.targets(target, node)? {
@@ -445,7 +505,11 @@ impl Space {
                     Some(op) => self.binary(op, load(variable), operand.clone(), statement.span)?,
                     None => operand.clone(),
                 };
-                writes.push(Write { target: variable, value: if is_boolean { Expr::truth(value) } else { value }, step });
+                writes.push(Write {
+                    target: variable,
+                    value: if is_boolean { Expr::truth(value) } else { value },
+                    step,
+                });
             }
         }
         Ok(writes)

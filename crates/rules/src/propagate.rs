@@ -160,7 +160,9 @@ impl<'a> Propagator<'a> {
             (0..system.claims.len()).collect()
         } else {
             let earlier = walk.frames.iter().take_while(|_| is_settled).flat_map(|frame| &frame.written);
-            system.claim_readers.of(earlier.chain(written).copied().chain(flips_settled.then_some(system.space.settled)))
+            system
+                .claim_readers
+                .of(earlier.chain(written).copied().chain(flips_settled.then_some(system.space.settled)))
         };
         for index in candidates {
             let claim = &system.claims[index];

@@ -28,7 +28,8 @@ struct Replay<'a> {
 pub fn replay(system: &System, sources: &Sources, witness: &Witness) -> Option<Trace> {
     let stepper = Stepper::new(system);
     let state = stepper.start(&witness.fixed);
-    let mut replay = Replay { system, sources, stepper, state, ready: Vec::new(), steps: Vec::new(), event_steps: Vec::new() };
+    let mut replay =
+        Replay { system, sources, stepper, state, ready: Vec::new(), steps: Vec::new(), event_steps: Vec::new() };
     let mut trace = Trace { initial: replay.values(), tree: tree(system), ..Trace::default() };
     let mark = match witness.evidence {
         Evidence::Loop(index) | Evidence::Fork(index, _) | Evidence::Run(Some(index)) => index,
@@ -44,7 +45,8 @@ pub fn replay(system: &System, sources: &Sources, witness: &Witness) -> Option<T
         (Evidence::Conflict(rules, variable), Ok(())) => Some(replay.conflict(*rules, *variable)?),
         (Evidence::Clash, Ok(())) => {
             let (trigger, variable) = replay.stepper.events_of(event::CLASHED).next()?;
-            let (rule, name) = (replay.name(&system.triggers[trigger]), system.space.full_name(VariableId(variable as u32)));
+            let (rule, name) =
+                (replay.name(&system.triggers[trigger]), system.space.full_name(VariableId(variable as u32)));
             Some(format!("In the last step, {rule} and another `on` rule give {name} different values at once."))
         }
         (Evidence::Range, Err(Fault::Range { variable, value, .. })) => {
@@ -66,7 +68,8 @@ pub fn replay(system: &System, sources: &Sources, witness: &Witness) -> Option<T
         (Evidence::Fork(_, other), Ok(())) if replay.is_settled() && only_firings(after) && only_firings(other) => {
             let (end, steps) = (std::mem::replace(&mut replay.state, marked_state), std::mem::take(&mut replay.steps));
             replay.play(other)?.ok()?;
-            trace.alternative = Some(Alternative { shared_steps: marked_step, steps: std::mem::replace(&mut replay.steps, steps) });
+            trace.alternative =
+                Some(Alternative { shared_steps: marked_step, steps: std::mem::replace(&mut replay.steps, steps) });
             Some(replay.differences(&end).filter(|_| replay.is_settled())?)
         }
         (Evidence::Run(Some(_)), Ok(())) if after.is_empty() && replay.is_settled() => {
@@ -141,8 +144,13 @@ impl Replay<'_> {
             self.event_steps.push(self.steps.len());
             let variable = VariableId(subject as u32);
             if kind == event::FIRED {
-                self.steps.push(Step { actions: vec![self.action(&self.system.triggers[subject as usize])], ..Step::default() });
-            } else if kind == event::WROTE && values.insert(variable, value).unwrap_or(self.stepper.get(before, variable)) != value {
+                self.steps.push(Step {
+                    actions: vec![self.action(&self.system.triggers[subject as usize])],
+                    ..Step::default()
+                });
+            } else if kind == event::WROTE
+                && values.insert(variable, value).unwrap_or(self.stepper.get(before, variable)) != value
+            {
                 let change = self.change(variable, value);
                 self.steps.last_mut().into_iter().for_each(|step| step.changes.push(change.clone()));
             }
@@ -158,16 +166,24 @@ impl Replay<'_> {
 
     fn name(&self, instance: &Instance) -> String {
         let span = self.system.space.spec.rules[instance.rule].span;
-        format!("`{}` ({}) at {}", quote(self.sources, span), self.sources.position(span), self.system.space.tree.path(instance.node))
+        format!(
+            "`{}` ({}) at {}",
+            quote(self.sources, span),
+            self.sources.position(span),
+            self.system.space.tree.path(instance.node)
+        )
     }
 
     fn change(&self, variable: VariableId, value: i64) -> Change {
-        let value = if self.system.space.slot(variable).is_boolean { (value != 0).to_string() } else { value.to_string() };
+        let value =
+            if self.system.space.slot(variable).is_boolean { (value != 0).to_string() } else { value.to_string() };
         Change { name: self.system.space.full_name(variable), value }
     }
 
     fn variables(&self) -> impl Iterator<Item = VariableId> {
-        (0..self.system.space.slots.len() as u32).map(VariableId).filter(|&variable| variable != self.system.space.settled)
+        (0..self.system.space.slots.len() as u32)
+            .map(VariableId)
+            .filter(|&variable| variable != self.system.space.settled)
     }
 
     fn values(&self) -> Vec<Change> {
@@ -176,14 +192,21 @@ impl Replay<'_> {
 
     fn broken_claim(&mut self, index: usize) -> Option<String> {
         let (claim, is_settled) = (&self.system.claims[index], self.is_settled());
-        if self.stepper.holds_given(&claim.holds, &mut self.state, is_settled) || claim.only_when_settled && !is_settled {
+        if self.stepper.holds_given(&claim.holds, &mut self.state, is_settled) || claim.only_when_settled && !is_settled
+        {
             return None;
         }
         let (text, position) = (quote(self.sources, claim.span), self.sources.position(claim.span));
         let path = self.system.space.tree.path(claim.node);
-        let read = crate::lower::reads([&claim.holds]).into_iter().filter(|&variable| self.system.space.slot(variable).node.is_none_or(|node| node == claim.node));
+        let read = crate::lower::reads([&claim.holds])
+            .into_iter()
+            .filter(|&variable| self.system.space.slot(variable).node.is_none_or(|node| node == claim.node));
         let values = read.filter(|&variable| variable != self.system.space.settled).map(|variable| {
-            format!("{} = {}", self.system.space.program.variable(variable).name, self.change(variable, self.stepper.get(&self.state, variable)).value)
+            format!(
+                "{} = {}",
+                self.system.space.program.variable(variable).name,
+                self.change(variable, self.stepper.get(&self.state, variable)).value
+            )
         });
         let values = Some(values.collect::<Vec<_>>().join(", ")).filter(|values| !values.is_empty());
         let place = format!("at {path}{}", values.map(|values| format!(", where {values}")).unwrap_or_default());
@@ -205,7 +228,9 @@ impl Replay<'_> {
     }
 
     fn differences(&self, other: &[u64]) -> Option<String> {
-        let values = self.variables().map(|variable| [other, &self.state].map(|state| (variable, self.stepper.get(state, variable))));
+        let values = self
+            .variables()
+            .map(|variable| [other, &self.state].map(|state| (variable, self.stepper.get(state, variable))));
         let differences = values.filter(|[a, b]| a != b).take(MOST_DIFFERENCES).map(|pair| {
             let [first, second] = pair.map(|(variable, value)| self.change(variable, value));
             format!("{} is {} in one and {} in the other", first.name, first.value, second.value)
@@ -217,13 +242,20 @@ impl Replay<'_> {
     fn division(&mut self) -> Option<String> {
         let (space, is_settled) = (&self.system.space, self.is_settled());
         let rules = self.system.rules.iter().map(|rule| (&rule.may_fire, space.spec.rules[rule.rule].span, rule.node));
-        let writes = self.system.rules.iter().flat_map(|rule| rule.writes.iter().map(|write| (&write.value, space.spec.rules[rule.rule].span, rule.node)));
+        let writes = self.system.rules.iter().flat_map(|rule| {
+            rule.writes.iter().map(|write| (&write.value, space.spec.rules[rule.rule].span, rule.node))
+        });
         let claims = self.system.claims.iter().map(|claim| (&claim.holds, claim.span, claim.node));
         let (_, span, node) = rules.chain(claims).chain(writes).find(|(expr, ..)| {
             self.stepper.has_divided = false;
             self.stepper.holds_given(expr, &mut self.state, is_settled);
             self.stepper.has_divided
         })?;
-        Some(format!("`{}` ({}) divides by zero at {}.", quote(self.sources, span), self.sources.position(span), space.tree.path(node)))
+        Some(format!(
+            "`{}` ({}) divides by zero at {}.",
+            quote(self.sources, span),
+            self.sources.position(span),
+            space.tree.path(node)
+        ))
     }
 }

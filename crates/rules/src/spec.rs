@@ -128,12 +128,16 @@ impl Reader<'_> {
     }
 
     fn kind(&mut self, parser: &mut Parser) -> Result<()> {
-        let mut kind = Kind { name: new_name(parser)?, properties: Vec::new(), members: Members::default(), is_bound: false };
+        let mut kind =
+            Kind { name: new_name(parser)?, properties: Vec::new(), members: Members::default(), is_bound: false };
         self.block(parser, |reader, parser| {
             if ["input", "fixed", "bool", "int"].iter().any(|word| parser.at(word)) {
                 kind.properties.extend(properties(parser)?);
             } else if !reader.member(parser, &mut kind.members)? {
-                return Err(unexpected(parser, &["bool", "int", "input", "fixed", "when", "on", "invariant", "complements"]));
+                return Err(unexpected(
+                    parser,
+                    &["bool", "int", "input", "fixed", "when", "on", "invariant", "complements"],
+                ));
             }
             Ok(())
         })?;
@@ -227,7 +231,10 @@ fn properties(parser: &mut Parser) -> Result<Vec<Property>> {
     let properties = parser.separated(|parser| {
         let name = new_name(parser)?;
         if role == Role::Fixed && parser.at("=") {
-            return Err(Diagnostic::error(parser.span(), "a `fixed` property starts with any value, so it is given none"));
+            return Err(Diagnostic::error(
+                parser.span(),
+                "a `fixed` property starts with any value, so it is given none",
+            ));
         }
         let initial = if parser.eat("=") { Some(parser.condition()?) } else { None };
         Ok(Property { name, role, bounds: bounds.clone(), initial })

@@ -75,12 +75,19 @@ impl<'a> Stepper<'a> {
     pub fn take(&mut self, step: &Move, state: &mut [u64]) -> Result<(), Fault> {
         let (system, program) = (self.system, &mut self.program);
         let (function, arguments) = match step {
-            Move::Fire(rule) => {
-                (*self.firings.entry(*rule).or_insert_with(|| program.add_function(system.firing_code(*rule))), Vec::new())
-            }
+            Move::Fire(rule) => (
+                *self.firings.entry(*rule).or_insert_with(|| program.add_function(system.firing_code(*rule))),
+                Vec::new(),
+            ),
             Move::Change(settings) => {
                 let (inputs, values) = settings.iter().copied().unzip();
-                (*self.changes.entry(inputs).or_insert_with_key(|inputs| program.add_function(system.change_code(inputs))), values)
+                (
+                    *self
+                        .changes
+                        .entry(inputs)
+                        .or_insert_with_key(|inputs| program.add_function(system.change_code(inputs))),
+                    values,
+                )
             }
         };
         let mut evaluator = Evaluator::new(&self.program, &system.layout);

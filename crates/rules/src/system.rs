@@ -113,12 +113,20 @@ impl System {
                 let writes = diagnostics.keep(space.writes(&spec.rules[rule].body, node));
                 let Some((head, writes)) = head.zip(writes) else { continue };
                 let head = Expr::and(space.multiplicities[node].clone(), head);
-                let changes = combine(Quantifier::Exists, writes.iter().map(|write| differs(&write.value, &load(write.target))));
+                let changes =
+                    combine(Quantifier::Exists, writes.iter().map(|write| differs(&write.value, &load(write.target))));
                 let instance = Instance { rule, node, may_fire: Expr::and(head.clone(), changes), head, writes };
                 if spec.rules[rule].is_trigger { &mut triggers } else { &mut rules }.push(instance);
             }
             for invariant in &members.invariants {
-                let claim = |holds| Claim { check: Check::Invariants, node, holds, only_when_settled: true, is_complement: false, span: invariant.span };
+                let claim = |holds| Claim {
+                    check: Check::Invariants,
+                    node,
+                    holds,
+                    only_when_settled: true,
+                    is_complement: false,
+                    span: invariant.span,
+                };
                 claims.extend(diagnostics.keep(space.lower(invariant, &scope)).map(claim));
             }
             for groups in &members.complements {
@@ -145,11 +153,13 @@ impl System {
         })
     }
 
-    /// Makes these the claims of [`Check::Query`].
-    pub fn set_query(&mut self, claims: Vec<Claim>) {
+    /// Makes these the claims of [`Check::Query`], and returns the index of the first.
+    pub fn set_query(&mut self, claims: Vec<Claim>) -> usize {
         self.claims.retain(|claim| claim.check != Check::Query);
+        let first = self.claims.len();
         self.claims.extend(claims);
         self.claim_readers = Index::new(self.space.slots.len(), self.claims.iter().map(|claim| reads([&claim.holds])));
+        first
     }
 
     /// The indices of a node's `when` rules.
@@ -158,7 +168,9 @@ impl System {
     }
 
     pub fn with_role(&self, role: Role) -> impl Iterator<Item = VariableId> {
-        (0..self.space.slots.len() as u32).map(VariableId).filter(move |&variable| self.space.slot(variable).role == role)
+        (0..self.space.slots.len() as u32)
+            .map(VariableId)
+            .filter(move |&variable| self.space.slot(variable).role == role)
     }
 
     pub fn range(&self, variable: VariableId) -> Range {
@@ -206,8 +218,10 @@ impl System {
         }
         let (mut wave, mut firings, mut fired) = (Vec::new(), vec![emit(event::WAVE, 0, Expr::FALSE)], Vec::new());
         // Per target that some rule assigns: 1 once the wave has counted it up or down, 2 once it has assigned it.
-        let assignments = cascade.iter().flat_map(|&trigger| &self.triggers[trigger].writes).filter(|write| write.step == 0);
-        let marks: BTreeMap<_, _> = assignments.map(|write| (write.target, remember(&mut code, &mut wave, &Expr::FALSE))).collect();
+        let assignments =
+            cascade.iter().flat_map(|&trigger| &self.triggers[trigger].writes).filter(|write| write.step == 0);
+        let marks: BTreeMap<_, _> =
+            assignments.map(|write| (write.target, remember(&mut code, &mut wave, &Expr::FALSE))).collect();
         for (&index, before) in cascade.iter().zip(heads_before) {
             let trigger = &self.triggers[index];
             let rises = Expr::and(Expr::not(Expr::Local(before)), trigger.head.clone());
@@ -216,14 +230,22 @@ impl System {
             let (mut effects, mut changes) = (Vec::new(), Vec::new());
             for write in &trigger.writes {
                 let value = match write.step {
-                    0 => Expr::Local(remember(&mut code, &mut wave, &Expr::select(fires.clone(), write.value.clone(), Expr::FALSE))),
+                    0 => Expr::Local(remember(
+                        &mut code,
+                        &mut wave,
+                        &Expr::select(fires.clone(), write.value.clone(), Expr::FALSE),
+                    )),
                     _ => write.value.clone(),
                 };
                 changes.push(differs(&value, &load(write.target)));
                 if let Some(&mark) = marks.get(&write.target) {
                     let rival = Expr::binary(BinaryOp::Less, Expr::Constant(write.step.abs()), Expr::Local(mark));
                     let clash = emit(event::CLASHED, index, Expr::Constant(write.target.0.into()));
-                    effects.extend(Statement::branch(Expr::and(rival, differs(&value, &load(write.target))), vec![clash], Vec::new()));
+                    effects.extend(Statement::branch(
+                        Expr::and(rival, differs(&value, &load(write.target))),
+                        vec![clash],
+                        Vec::new(),
+                    ));
                     effects.push(Statement::Set(mark, Expr::Constant(2 - write.step.abs())));
                 }
                 effects.extend(self.store(write.target, value));
@@ -238,7 +260,10 @@ impl System {
             let waves = code.add_local();
             let next = Expr::binary(BinaryOp::Add, Expr::Local(waves), Expr::Constant(1));
             wave.extend(Statement::branch(combine(Quantifier::Exists, fired), firings, vec![Statement::Break]));
-            wave.push(Statement::Set(waves, Expr::checked(next, Range { min: 0, max: SPARE_WAVES + cascade.len() as i64 }, 0)));
+            wave.push(Statement::Set(
+                waves,
+                Expr::checked(next, Range { min: 0, max: SPARE_WAVES + cascade.len() as i64 }, 0),
+            ));
             body.push(Statement::Loop(wave));
         }
         Function { body, ..code }
@@ -255,7 +280,10 @@ impl System {
     /// Whether a value is within bounds that the variable's own range does not express.
     pub fn fits(&self, variable: VariableId, value: &Expr) -> Option<Expr> {
         let [min, max] = self.space.slot(variable).bounds.clone()?;
-        Some(Expr::and(Expr::binary(BinaryOp::LessEqual, min, value.clone()), Expr::binary(BinaryOp::LessEqual, value.clone(), max)))
+        Some(Expr::and(
+            Expr::binary(BinaryOp::LessEqual, min, value.clone()),
+            Expr::binary(BinaryOp::LessEqual, value.clone(), max),
+        ))
     }
 
     /// Each other rule that writes one of this rule's targets: its index, the target, and when the two conflict.
@@ -264,7 +292,8 @@ impl System {
         rule.writes.iter().flat_map(move |write| {
             self.writers.of([write.target]).into_iter().filter(move |&other| other != index).filter_map(move |other| {
                 let rival = &self.rules[other];
-                let disagree = Some(differs(&write.value, rival.value_of(write.target)?)).filter(|it| *it != Expr::FALSE)?;
+                let disagree =
+                    Some(differs(&write.value, rival.value_of(write.target)?)).filter(|it| *it != Expr::FALSE)?;
                 Some((other, write.target, Expr::and(Expr::and(rule.head.clone(), rival.head.clone()), disagree)))
             })
         })
@@ -304,9 +333,18 @@ pub fn complement_claim(space: &mut Space, groups: &[Name; 2], node: NodeId, che
         let heads = heads.map(|(_, head)| space.lower(head, &Scope::of(node))).collect::<syntax::Result<Vec<_>>>()?;
         if heads.is_empty() {
             let message = format!("no rule of this node is in a group `{}`", group.text);
-            return Err(Diagnostic::error(group.span, message).suggest(&group.text, named.clone().map(|(name, _)| name)));
+            return Err(
+                Diagnostic::error(group.span, message).suggest(&group.text, named.clone().map(|(name, _)| name))
+            );
         }
         Ok(combine(Quantifier::Exists, heads))
     });
-    Ok(Claim { check, node, holds: differs(&first?, &second?), only_when_settled: false, is_complement: true, span: groups[0].span.to(groups[1].span) })
+    Ok(Claim {
+        check,
+        node,
+        holds: differs(&first?, &second?),
+        only_when_settled: false,
+        is_complement: true,
+        span: groups[0].span.to(groups[1].span),
+    })
 }

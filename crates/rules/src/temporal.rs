@@ -2,17 +2,21 @@
 
 use engine::{Automaton, Control, Covering, Infinite, Limit, Model, State, Successors};
 use ir::{Expr, Fault};
+use syntax::Ltl;
 
 use crate::exhaustive::fixed_values;
 use crate::findings::{Evidence, Move, Witness};
+use crate::query::Response;
 use crate::spec::Role;
 use crate::stepper::{Stepper, combinations, user_moves};
 use crate::system::System;
 
+/// The runs that fail to give a response.
 pub struct Runs<'a> {
-    pub system: &'a System,
-    pub atoms: &'a [Expr],
-    pub simultaneous: bool,
+    system: &'a System,
+    atoms: Vec<&'a Expr>,
+    automaton: Automaton,
+    simultaneous: bool,
 }
 
 pub enum Found {
@@ -23,11 +27,24 @@ pub enum Found {
     Limit(Limit),
 }
 
-impl Runs<'_> {
+impl<'a> Runs<'a> {
+    pub fn new(system: &'a System, response: &'a Response, simultaneous: bool) -> Runs<'a> {
+        let never = (!Ltl::Atom(0)).always();
+        let formula = if response.premise.is_some() { Ltl::Atom(1).and(never).eventually() } else { never };
+        let automaton = Automaton::new(&formula).expect("a formula of two atoms is small");
+        Runs {
+            system,
+            atoms: [&response.conclusion].into_iter().chain(&response.premise).collect(),
+            automaton,
+            simultaneous,
+        }
+    }
+
     /// Also gives the number of states stored.
-    pub fn find(&self, automaton: &Automaton, control: &Control) -> (Found, u64) {
-        let (found, counts) = engine::find_run(self, control, automaton, Covering::OutsideCycles);
-        let run = |states: &engine::Path, loop_start| self.witness(automaton, states, loop_start).map_or(Found::Undefined, Found::Run);
+    pub fn find(&self, control: &Control) -> (Found, u64) {
+        let (found, counts) = engine::find_run(self, control, &self.automaton, Covering::OutsideCycles);
+        let run =
+            |states: &engine::Path, loop_start| self.witness(states, loop_start).map_or(Found::Undefined, Found::Run);
         let found = match found {
             Infinite::None => Found::None,
             Infinite::Lasso(lasso) => run(&lasso.states, Some(lasso.loop_start)),
@@ -51,7 +68,7 @@ impl Runs<'_> {
         successors
     }
 
-    fn witness(&self, automaton: &Automaton, states: &engine::Path, loop_start: Option<usize>) -> Option<Witness> {
+    fn witness(&self, states: &engine::Path, loop_start: Option<usize>) -> Option<Witness> {
         let (mut stepper, mut moves, mut repeats_from) = (self.scratch(), Vec::new(), None);
         for (index, pair) in states.windows(2).enumerate() {
             if loop_start == Some(index) {
@@ -60,10 +77,29 @@ impl Runs<'_> {
             let mut successors = self.successors(&mut stepper, &pair[0].key).into_iter();
             moves.extend(successors.find(|(_, state)| state.as_ref() == Ok(&pair[1].key))?.0);
         }
-        let once_round = &states[..states.len() - usize::from(loop_start.is_some())];
-        let labels: Vec<_> = once_round.iter().map(|state| self.labels(&mut stepper, state.as_state())).collect();
-        let fixed = fixed_values(self.system, &states.first()?.key);
-        automaton.accepts(&labels, loop_start).then_some(Witness { fixed, moves, evidence: Evidence::Run(repeats_from) })
+        let witness = Witness {
+            fixed: fixed_values(self.system, &states.first()?.key),
+            moves,
+            evidence: Evidence::Run(repeats_from),
+        };
+        self.accepts(&witness).then_some(witness)
+    }
+
+    /// Whether the states of a run fail to give the response. That its moves are allowed is left to the replay.
+    pub fn accepts(&self, run: &Witness) -> bool {
+        let (Evidence::Run(repeats_from), mut stepper) = (&run.evidence, self.scratch()) else { return false };
+        let mut key = stepper.start(&run.fixed);
+        let mut labels = vec![self.labels(&mut stepper, State { key: &key, region: &[] })];
+        for step in &run.moves {
+            if stepper.take(step, &mut key).is_err() {
+                return false;
+            }
+            labels.push(self.labels(&mut stepper, State { key: &key, region: &[] }));
+        }
+        if repeats_from.is_some_and(|index| index < run.moves.len()) {
+            labels.pop();
+        }
+        self.automaton.accepts(&labels, *repeats_from)
     }
 }
 

@@ -19,6 +19,7 @@ use std::fmt;
 pub use engine::Control;
 use inputs::Inputs;
 pub use kinds::firmware::{FirmwareOptions, Timers};
+pub use kinds::rules::RulesOptions;
 pub use kinds::timed::{Setting, TimedOptions, TraceKind};
 pub use outcome::{Outcome, Trace, Verdict};
 pub use report::Report;

@@ -20,6 +20,8 @@ pub struct Request {
     pub timed: crate::TimedOptions,
     #[command(flatten)]
     pub firmware: crate::FirmwareOptions,
+    #[command(flatten)]
+    pub rules: crate::RulesOptions,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]

@@ -3,6 +3,7 @@
 mod liveness;
 mod queries;
 mod reach;
+mod rules;
 mod spin;
 mod startup;
 mod threads;
@@ -23,6 +24,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("startup", startup::run),
     ("liveness", liveness::run),
     ("queries", queries::run),
+    ("rules", rules::run),
 ];
 
 #[derive(clap::Args)]

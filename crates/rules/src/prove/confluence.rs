@@ -17,7 +17,8 @@ impl Prover<'_> {
     pub(super) fn pairs_join(&mut self) -> Answer {
         let system = self.system;
         let touched = (0..system.space.tree.nodes.len()).map(|node| {
-            let triggers = system.cascade(self.direct_targets(node)).into_iter().map(|trigger| &system.triggers[trigger]);
+            let triggers =
+                system.cascade(self.direct_targets(node)).into_iter().map(|trigger| &system.triggers[trigger]);
             let rules = system.rules[system.rules_of(node)].iter().chain(triggers);
             rules.flat_map(|rule| rule.reads().into_iter().chain(rule.targets())).collect()
         });
@@ -35,7 +36,8 @@ impl Prover<'_> {
 
     fn joins(&mut self, pair: [NodeId; 2]) -> Answer {
         let narrow = BTreeSet::from(pair);
-        let wide = &self.owners(self.system.step_targets(pair.into_iter().flat_map(|node| self.direct_targets(node)))) | &narrow;
+        let wide = &self.owners(self.system.step_targets(pair.into_iter().flat_map(|node| self.direct_targets(node))))
+            | &narrow;
         let mut encoder = self.around(wide.iter().copied());
         let mut sides = pair.map(|node| self.fire_any(&mut encoder, node));
         let mut same = encoder.same_state(&sides[0], &sides[1]);

@@ -1,6 +1,6 @@
 //! Guesses facts about each kind of node, and keeps the largest set of them that is inductive.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use ir::{BinaryOp, Expr, VariableId};
 use solve::sat::{Bit, Encoder, Valuation, Word};
@@ -8,7 +8,7 @@ use syntax::{Quantifier, Span};
 
 use super::{Answer, Prover, now};
 use crate::findings::Check;
-use crate::lower::{Scope, Space, combine, load, reads};
+use crate::lower::{Place, Scope, Space, load, reads};
 use crate::spec::Role;
 use crate::system::Index;
 use crate::tree::NodeId;
@@ -25,12 +25,14 @@ pub fn guess_counts(space: &mut Space, node: NodeId) -> Vec<Expr> {
 }
 
 fn guess_count(space: &mut Space, node: NodeId, counter: VariableId, step: i64) -> syntax::Result<Expr> {
-    let (spec, mut shares) = (space.spec.clone(), Vec::new());
+    let spec = space.spec.clone();
+    // Per sign, and per rule of a child that counts with it: the condition that each child adds one under.
+    let mut sums = BTreeMap::<_, BTreeMap<_, _>>::new();
     for child in space.below(node) {
-        for rule in spec.kinds[space.tree.nodes[child].kind].members.rules.iter().map(|&rule| &spec.rules[rule]) {
-            if !rule.body.iter().any(|write| matches!(write.kind, syntax::ExprKind::Step { by, .. } if by == step)) {
-                continue;
-            }
+        let rules = spec.kinds[space.tree.nodes[child].kind].members.rules.iter().map(|&rule| &spec.rules[rule]);
+        let counts = |write: &syntax::Expr| matches!(write.kind, syntax::ExprKind::Step { by, .. } if by == step);
+        let mut terms = Vec::new();
+        for rule in rules.filter(|rule| rule.body.iter().any(counts)) {
             let writes = space.writes(&rule.body, child)?;
             // An `on` rule counts while its head holds. A `when` rule counts while what it sets alongside stays so.
             let is_counted = match writes.iter().find(|write| write.value.as_constant().is_some()) {
@@ -39,17 +41,34 @@ fn guess_count(space: &mut Space, node: NodeId, counter: VariableId, step: i64) 
                 Some(mark) => Expr::binary(BinaryOp::Equal, load(mark.target), mark.value.clone()),
                 None => continue,
             };
-            let share = space.weigh(Quantifier::Sum, child, is_counted.clone(), Span::default())?;
             let at_start = is_counted.rewrite(&mut |inner| match inner {
-                Expr::Load(variable, _) if space.slot(variable).role != Role::Fixed => Expr::Constant(space.program.variable(variable).initial[0]),
+                Expr::Load(variable, _) if space.slot(variable).role != Role::Fixed => {
+                    Expr::Constant(space.program.variable(variable).initial[0])
+                }
                 other => other,
             });
-            shares.push(Expr::binary(BinaryOp::Subtract, share, space.weigh(Quantifier::Sum, child, at_start, Span::default())?));
+            terms.push((is_counted, at_start));
+        }
+        for (number, (is_counted, at_start)) in terms.into_iter().enumerate() {
+            // A pair of rules that count up and down then gives the same guess twice, which costs no more than once.
+            let signed = match at_start.as_constant() {
+                Some(0) => vec![(step, is_counted)],
+                Some(_) => vec![(-step, Expr::not(is_counted))],
+                None => vec![
+                    (step, Expr::and(is_counted.clone(), Expr::not(at_start.clone()))),
+                    (-step, Expr::and(Expr::not(is_counted), at_start)),
+                ],
+            };
+            signed.into_iter().for_each(|(sign, term)| _ = sums.entry((sign, number)).or_default().insert(child, term));
         }
     }
-    let initial = Expr::Constant(space.program.variable(counter).initial[0]);
-    let op = if step > 0 { BinaryOp::Add } else { BinaryOp::Subtract };
-    Ok(Expr::binary(BinaryOp::Equal, load(counter), Expr::binary(op, initial, combine(Quantifier::Sum, shares))))
+    let (mut total, children) = (Expr::Constant(space.program.variable(counter).initial[0]), space.below(node));
+    for ((sign, _), mut terms) in sums {
+        let terms = children.iter().map(|&child| (Place::Node(child), terms.remove(&child).unwrap_or(Expr::FALSE)));
+        let sum = space.quantify(Quantifier::Sum, terms.collect(), Span::default())?;
+        total = Expr::binary(if sign > 0 { BinaryOp::Add } else { BinaryOp::Subtract }, total, sum);
+    }
+    Ok(Expr::binary(BinaryOp::Equal, load(counter), total))
 }
 
 impl Prover<'_> {
@@ -57,7 +76,8 @@ impl Prover<'_> {
     fn lemmas(&self, node: NodeId) -> Vec<(usize, Expr)> {
         let (system, space) = (self.system, &self.system.space);
         let mut guesses = system.counts[node].clone();
-        guesses.extend(space.variables(node).map(|variable| system.fits(variable, &load(variable)).unwrap_or(Expr::TRUE)));
+        guesses
+            .extend(space.variables(node).map(|variable| system.fits(variable, &load(variable)).unwrap_or(Expr::TRUE)));
         let first = system.claims.partition_point(|claim| claim.check != Check::Query && claim.node < node);
         let own = system.claims[first..].iter().take_while(|claim| claim.check != Check::Query && claim.node == node);
         guesses.extend(own.map(|claim| claim.holds.clone()));
@@ -86,7 +106,8 @@ impl Prover<'_> {
         let count_readers = Index::new(space.slots.len(), system.counts.iter().map(reads));
         let steps = self.steps().into_iter().map(|step| {
             let targets = self.targets(&step);
-            let claims = system.claim_readers.of(targets.iter().copied()).into_iter().map(|claim| system.claims[claim].node);
+            let claims =
+                system.claim_readers.of(targets.iter().copied()).into_iter().map(|claim| system.claims[claim].node);
             let mut nodes: BTreeSet<_> = count_readers.of(targets.iter().copied()).into_iter().chain(claims).collect();
             nodes.extend(self.owners(targets));
             nodes.retain(|&node| !space.tree.nodes[node].is_stand_in);
@@ -109,9 +130,15 @@ impl Prover<'_> {
     /// The first state, as far as the lemmas of a node read it.
     fn start(&self, encoder: &mut Encoder, node: NodeId) -> Valuation {
         let (space, mut start) = (&self.system.space, Valuation::default());
-        let tallies: Vec<_> = space.tallies.iter().filter(|((stand_in, _), _)| space.tree.nodes[*stand_in].parent == Some(node)).collect();
+        let tallies: Vec<_> = space
+            .tallies
+            .iter()
+            .filter(|((stand_in, _), _)| space.tree.nodes[*stand_in].parent == Some(node))
+            .collect();
         let lemmas = self.lemmas(node);
-        for variable in reads(lemmas.iter().map(|(_, lemma)| lemma).chain(tallies.iter().map(|((_, condition), _)| condition))) {
+        for variable in
+            reads(lemmas.iter().map(|(_, lemma)| lemma).chain(tallies.iter().map(|((_, condition), _)| condition)))
+        {
             if space.slot(variable).role != Role::Fixed {
                 start.set(variable, 0, Word::constant(space.program.variable(variable).initial[0]));
             }
@@ -133,7 +160,9 @@ impl Prover<'_> {
         let mut goals = Vec::new();
         for &node in nodes {
             let kind = self.system.space.tree.nodes[node].kind;
-            goals.extend(self.lemmas(node).into_iter().map(|(number, lemma)| (kind, number, encoder.test(&lemma, state))));
+            goals.extend(
+                self.lemmas(node).into_iter().map(|(number, lemma)| (kind, number, encoder.test(&lemma, state))),
+            );
         }
         let count = goals.len();
         loop {

@@ -53,7 +53,8 @@ impl<'a> Prover<'a> {
             return None;
         }
         let representatives = representatives(system);
-        let mut prover = Prover { system, should_stop, simultaneous, representatives, refuted: HashMap::new(), hints: Vec::new() };
+        let mut prover =
+            Prover { system, should_stop, simultaneous, representatives, refuted: HashMap::new(), hints: Vec::new() };
         prover.find_lemmas().ok().map(|()| prover)
     }
 
@@ -67,7 +68,9 @@ impl<'a> Prover<'a> {
                 Check::Invariants | Check::Complements | Check::Query => self.claims(check),
                 Check::InRange => self.no_step(|_, execution| execution.faults),
                 Check::Terminates => self.terminates(),
-                Check::Confluent => self.pairs_join().map(|joins| joins && proved.has(Check::InRange) && proved.has(Check::Terminates)),
+                Check::Confluent => {
+                    self.pairs_join().map(|joins| joins && proved.has(Check::InRange) && proved.has(Check::Terminates))
+                }
                 Check::NoConflict => self.no_conflict(),
                 Check::NoRedundantRule | Check::Defined => Ok(false),
             };
@@ -102,7 +105,12 @@ impl<'a> Prover<'a> {
     }
 
     /// Keeps one of each set of items that the symmetries which fix `node` swap.
-    fn distinct<T, K: Eq + std::hash::Hash>(&self, node: NodeId, mut items: Vec<T>, describe: impl Fn(&T) -> (NodeId, K)) -> Vec<T> {
+    fn distinct<T, K: Eq + std::hash::Hash>(
+        &self,
+        node: NodeId,
+        mut items: Vec<T>,
+        describe: impl Fn(&T) -> (NodeId, K),
+    ) -> Vec<T> {
         let mut seen = HashSet::new();
         items.retain(|item| {
             let (other, detail) = describe(item);
@@ -132,7 +140,8 @@ impl<'a> Prover<'a> {
     /// An unknown state in which the lemmas of these nodes and of their parents hold.
     fn around(&self, nodes: impl IntoIterator<Item = NodeId>) -> Encoder<'a> {
         let mut encoder = Encoder::new(&self.system.space.program, self.should_stop);
-        let nodes: BTreeSet<_> = nodes.into_iter().flat_map(|node| self.system.space.tree.lineage(node).take(2)).collect();
+        let nodes: BTreeSet<_> =
+            nodes.into_iter().flat_map(|node| self.system.space.tree.lineage(node).take(2)).collect();
         for node in nodes {
             let lemmas = self.lemmas_hold(&mut encoder, node);
             encoder.assume(lemmas);
@@ -141,7 +150,8 @@ impl<'a> Prover<'a> {
     }
 
     fn is_quiet(&self, encoder: &mut Encoder, node: NodeId) -> Bit {
-        let ready: Vec<_> = self.system.rules_of(node).map(|rule| now(encoder, &self.system.rules[rule].may_fire)).collect();
+        let ready: Vec<_> =
+            self.system.rules_of(node).map(|rule| now(encoder, &self.system.rules[rule].may_fire)).collect();
         !encoder.any(ready)
     }
 
@@ -150,7 +160,9 @@ impl<'a> Prover<'a> {
         let node = self.node_of(step);
         let mut encoder = self.around(self.owners(self.targets(step)).into_iter().chain([node]).chain(also_around));
         let (allowed, code, arguments) = match step {
-            Step::Fire(rule) => (now(&mut encoder, &self.system.rules[*rule].may_fire), self.system.firing_code(*rule), Vec::new()),
+            Step::Fire(rule) => {
+                (now(&mut encoder, &self.system.rules[*rule].may_fire), self.system.firing_code(*rule), Vec::new())
+            }
             Step::Change(_, inputs) => {
                 let values = inputs.iter().map(|&input| encoder.fresh_word(self.system.range(input))).collect();
                 let exists = now(&mut encoder, &self.system.space.multiplicities[node]);
@@ -210,16 +222,20 @@ impl<'a> Prover<'a> {
     }
 
     fn claims(&mut self, check: Check) -> Answer {
-        let is_wanted = |claim: &&Claim| claim.check == check && (check == Check::Query || self.representatives[claim.node] == claim.node);
+        let is_wanted = |claim: &&Claim| {
+            claim.check == check && (check == Check::Query || self.representatives[claim.node] == claim.node)
+        };
         let claims = self.system.claims.iter().filter(is_wanted).collect();
         self.all(claims, |prover, claim| {
             let mut encoder = prover.around([claim.node]);
-            let is_settled = if claim.only_when_settled { Bit::TRUE } else { now(&mut encoder, &load(prover.system.space.settled)) };
+            let is_settled =
+                if claim.only_when_settled { Bit::TRUE } else { now(&mut encoder, &load(prover.system.space.settled)) };
             let broken = !now(&mut encoder, &claim.holds);
             // The node's own rules mostly suffice, and its children may be many.
             for nodes in [[claim.node].into(), prover.owners(reads([&claim.holds]))] {
                 for node in nodes {
-                    let (lemmas, is_quiet) = (prover.lemmas_hold(&mut encoder, node), prover.is_quiet(&mut encoder, node));
+                    let (lemmas, is_quiet) =
+                        (prover.lemmas_hold(&mut encoder, node), prover.is_quiet(&mut encoder, node));
                     let rests = encoder.or(!is_settled, is_quiet);
                     [lemmas, rests].into_iter().for_each(|fact| encoder.assume(fact));
                 }
@@ -235,7 +251,8 @@ impl<'a> Prover<'a> {
         let rules = &self.system.rules;
         let rules_agree = self.all(self.rules(), |prover, rule| {
             let conflicts = prover.system.conflicts(rule).collect();
-            let describe = |&(other, target, _): &(usize, VariableId, Expr)| (rules[other].node, (rules[other].rule, target));
+            let describe =
+                |&(other, target, _): &(usize, VariableId, Expr)| (rules[other].node, (rules[other].rule, target));
             prover.all(prover.distinct(rules[rule].node, conflicts, describe), |prover, (other, _, conflict)| {
                 let nodes = [rules[rule].node, rules[other].node];
                 let mut encoder = prover.around(nodes);
@@ -260,9 +277,11 @@ impl<'a> Prover<'a> {
             let mut nodes = self.owners(instance.reads());
             nodes.insert(instance.node);
             let mut encoder = self.around(nodes.iter().copied());
-            let rivals = nodes.iter().flat_map(|&node| &system.rules[system.rules_of(node)]).filter(|other| other.rule != rule);
+            let rivals =
+                nodes.iter().flat_map(|&node| &system.rules[system.rules_of(node)]).filter(|other| other.rule != rule);
             let rivals: Vec<_> = rivals.map(|other| now(&mut encoder, &other.may_fire)).collect();
-            let (may_fire, is_unmatched) = (now(&mut encoder, &instance.may_fire), now(&mut encoder, &system.is_unmatched(index)));
+            let (may_fire, is_unmatched) =
+                (now(&mut encoder, &instance.may_fire), now(&mut encoder, &system.is_unmatched(index)));
             let is_alone = encoder.all(rivals.into_iter().map(|rival| !rival).chain([is_unmatched]));
             if !self.excludes(&mut encoder, is_alone, &[instance.node])? {
                 return Ok(Need::Essential);
@@ -280,7 +299,10 @@ impl<'a> Prover<'a> {
 /// Per node, the first one that is like it in every way that the rules can tell.
 pub fn representatives(system: &System) -> Vec<NodeId> {
     let order_matters = shape::sibling_order_matters(system);
-    system.space.tree.representatives(&system.space.spec, |node| order_matters || system.space.names_children.contains(&node))
+    system
+        .space
+        .tree
+        .representatives(&system.space.spec, |node| order_matters || system.space.names_children.contains(&node))
 }
 
 /// In the state before any step.

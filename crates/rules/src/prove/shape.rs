@@ -59,16 +59,23 @@ pub fn flows_upward(system: &System) -> bool {
     let nodes = &system.space.tree.nodes;
     let looks_down = |node: NodeId, variables: Vec<VariableId>| {
         let is_near = |other: NodeId| other == node || nodes[other].parent == Some(node);
-        without_presence(system, node, variables).into_iter().all(|variable| owner(system, variable).is_none_or(is_near))
+        without_presence(system, node, variables)
+            .into_iter()
+            .all(|variable| owner(system, variable).is_none_or(is_near))
     };
-    let is_plain = |rule: &Instance| looks_down(rule.node, rule.reads()) && rule.targets().all(|target| is_own(system, rule, target));
+    let is_plain = |rule: &Instance| {
+        looks_down(rule.node, rule.reads()) && rule.targets().all(|target| is_own(system, rule, target))
+    };
     let reports_upward = |trigger: &Instance| {
         trigger.writes.iter().all(|write| {
             let reads_own = || reads([&write.value]).into_iter().all(|variable| is_own(system, trigger, variable));
             is_own_or_parents(system, trigger, write.target) && (write.step != 0 || reads_own())
         })
     };
-    let from_below = system.triggers.iter().flat_map(|trigger| trigger.targets().filter(move |&target| !is_own(system, trigger, target)));
+    let from_below = system
+        .triggers
+        .iter()
+        .flat_map(|trigger| trigger.targets().filter(move |&target| !is_own(system, trigger, target)));
     system.rules.iter().all(is_plain)
         && system.triggers.iter().all(reports_upward)
         && triggers_are_local(system, &from_below.collect())

@@ -34,7 +34,8 @@ impl Prover<'_> {
             let moved: HashSet<_> = unranked.values().flat_map(|effects| &effects.may_move).copied().collect();
             let before = unranked.len();
             unranked.retain(|class, effects| {
-                enabled.contains(class) && effects.always_moves.iter().all(|&(property, rises)| moved.contains(&(property, !rises)))
+                enabled.contains(class)
+                    && effects.always_moves.iter().all(|&(property, rises)| moved.contains(&(property, !rises)))
             });
             if unranked.len() == before {
                 break;

@@ -1,5 +1,7 @@
 //! The intermediate code's arithmetic, on only as many bits as each value's range needs.
 
+use std::rc::Rc;
+
 use ir::{BinaryOp, Range, UnaryOp};
 
 use super::{Bit, Circuit};
@@ -9,7 +11,13 @@ use super::{Bit, Circuit};
 pub struct Word {
     bits: Vec<Bit>,
     range: Range,
+    /// The same value as a wide base plus a narrow offset. A counter that moves by small steps keeps its base, so
+    /// comparisons before and after share their wide part, and the solver is spared reasoning about long carries.
+    parts: Option<Rc<[Word; 2]>>,
 }
+
+/// Words of these widths serve as bases. Sums of wider ones might wrap.
+const BASE_WIDTHS: std::ops::RangeInclusive<usize> = 8..=48;
 
 fn width(range: Range) -> usize {
     let signed_bits = |value: i64| 65 - (value ^ (value >> 63)).leading_zeros() as usize;
@@ -19,7 +27,7 @@ fn width(range: Range) -> usize {
 impl Word {
     pub fn constant(value: i64) -> Word {
         let range = Range { min: value, max: value };
-        Word { bits: (0..width(range)).map(|at| (value >> at & 1 == 1).into()).collect(), range }
+        Word { bits: (0..width(range)).map(|at| (value >> at & 1 == 1).into()).collect(), range, parts: None }
     }
 
     pub fn as_constant(&self) -> Option<i64> {
@@ -33,12 +41,22 @@ impl Word {
     /// The value must lie in `range`.
     fn build(range: Range, mut bit: impl FnMut(usize) -> Bit) -> Word {
         let sign = width(range) - 1;
-        let bits: Vec<_> = (0..=sign).map(|at| if at == sign && range.min >= 0 { Bit::FALSE } else { bit(at) }).collect();
-        let word = Word { bits, range };
+        let bits: Vec<_> =
+            (0..=sign).map(|at| if at == sign && range.min >= 0 { Bit::FALSE } else { bit(at) }).collect();
+        let word = Word { bits, range, parts: None };
         if word.bits.iter().all(|bit| matches!(*bit, Bit::TRUE | Bit::FALSE)) {
             return Word::constant(word.read(|bit| bit == Bit::TRUE));
         }
         word
+    }
+
+    fn base_and_offset(&self) -> Option<[Word; 2]> {
+        match &self.parts {
+            Some(parts) => Some((**parts).clone()),
+            None if self.bits.len() > *BASE_WIDTHS.end() => None,
+            None if self.bits.len() < *BASE_WIDTHS.start() => Some([Word::constant(0), self.clone()]),
+            None => Some([self.clone(), Word::constant(0)]),
+        }
     }
 
     fn read(&self, is_set: impl Fn(Bit) -> bool) -> i64 {
@@ -84,7 +102,27 @@ impl Circuit<'_> {
         !self.any(outside)
     }
 
+    /// `a - b` and `d - c`, which compare as `a + c` and `b + d` do.
+    fn rebalance(&mut self, left: &Word, right: &Word) -> Option<[Word; 2]> {
+        let ([a, c], [b, d]) = (left.base_and_offset()?, right.base_and_offset()?);
+        if left.parts.is_none() && right.parts.is_none() {
+            return None;
+        }
+        let bases = if a.bits == b.bits { Word::constant(0) } else { self.plain(BinaryOp::Subtract, &a, &b) };
+        Some([bases, self.plain(BinaryOp::Subtract, &d, &c)])
+    }
+
+    fn join_parts(&mut self, base: Word, offset: Word, range: Range) -> Word {
+        let sum = self.plain(BinaryOp::Add, &base, &offset);
+        let is_useful =
+            base.as_constant() != Some(0) && offset.as_constant() != Some(0) && base.bits.len() <= *BASE_WIDTHS.end();
+        Word { parts: is_useful.then(|| Rc::new([base, offset])), ..Word::build(range, |at| sum.bit(at)) }
+    }
+
     pub fn equal(&mut self, a: &Word, b: &Word) -> Bit {
+        if let Some([a, b]) = self.rebalance(a, b) {
+            return self.equal(&a, &b);
+        }
         (0..a.bits.len().max(b.bits.len())).fold(Bit::TRUE, |same, at| {
             let differs = self.xor(a.bit(at), b.bit(at));
             self.and(same, !differs)
@@ -95,6 +133,9 @@ impl Circuit<'_> {
         if a.range.max < b.range.min || a.range.min >= b.range.max {
             return (a.range.max < b.range.min).into();
         }
+        if let Some([a, b]) = self.rebalance(a, b) {
+            return self.less(&a, &b);
+        }
         let sign = a.bits.len().max(b.bits.len()) - 1;
         (0..=sign).fold(Bit::FALSE, |below, at| {
             let differs = self.xor(a.bit(at), b.bit(at));
@@ -103,10 +144,15 @@ impl Circuit<'_> {
     }
 
     pub fn select_word(&mut self, condition: Bit, then: &Word, otherwise: &Word) -> Word {
-        match condition {
-            Bit::TRUE => then.clone(),
-            Bit::FALSE => otherwise.clone(),
-            _ => Word::build(then.range.join(otherwise.range), |at| self.select(condition, then.bit(at), otherwise.bit(at))),
+        let range = then.range.join(otherwise.range);
+        match (condition, then.base_and_offset(), otherwise.base_and_offset()) {
+            (Bit::TRUE, ..) => then.clone(),
+            (Bit::FALSE, ..) => otherwise.clone(),
+            (_, Some([base, a]), Some([other, b])) if base.bits == other.bits && base.as_constant().is_none() => {
+                let offset = Word::build(a.range.join(b.range), |at| self.select(condition, a.bit(at), b.bit(at)));
+                self.join_parts(base, offset, range)
+            }
+            _ => Word::build(range, |at| self.select(condition, then.bit(at), otherwise.bit(at))),
         }
     }
 
@@ -126,6 +172,16 @@ impl Circuit<'_> {
 
     /// A division by zero gives a value that means nothing.
     pub fn binary(&mut self, op: BinaryOp, a: &Word, b: &Word) -> Word {
+        match (op, a.base_and_offset(), b.base_and_offset()) {
+            (BinaryOp::Add | BinaryOp::Subtract, Some(left), Some(right)) => {
+                let [base, offset] = [0, 1].map(|part| self.plain(op, &left[part], &right[part]));
+                self.join_parts(base, offset, a.range.binary(op, b.range))
+            }
+            _ => self.plain(op, a, b),
+        }
+    }
+
+    fn plain(&mut self, op: BinaryOp, a: &Word, b: &Word) -> Word {
         let range = a.range.binary(op, b.range);
         let count = width(range);
         let bits = match op {
@@ -186,6 +242,10 @@ impl Circuit<'_> {
             remainder = (0..count).map(|bit| self.select(quotient[at], reduced[bit], remainder[bit])).collect();
         }
         let signs_differ = self.xor(a.bit(count), b.bit(count));
-        if wants_remainder { self.add(&zero, &remainder, a.bit(count)) } else { self.add(&zero, &quotient, signs_differ) }
+        if wants_remainder {
+            self.add(&zero, &remainder, a.bit(count))
+        } else {
+            self.add(&zero, &quotient, signs_differ)
+        }
     }
 }

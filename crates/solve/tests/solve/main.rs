@@ -1,6 +1,7 @@
 //! Each procedure against a plain reference, on seeded random problems.
 
 mod linear;
+mod sat;
 
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;

@@ -1,6 +1,7 @@
 //! One module per kind of input, each of which joins a front end to the command line.
 
 pub mod firmware;
+pub mod rules;
 pub mod timed;
 
 use engine::Control;
@@ -17,6 +18,7 @@ const KINDS: &[(&[&str], Load)] = &[
     // One kind a line.
     (&[".xml", ".xta", ".ta", ".tck"], timed::load),
     (&[".elf", ".hex", ".c"], firmware::load),
+    (&[".rules"], rules::load),
 ];
 
 /// A loaded file with its properties.

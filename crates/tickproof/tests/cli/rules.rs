@@ -1,0 +1,170 @@
+//! Propagation rules.
+
+use serde_json::Value;
+
+use crate::support::{Folder, Run, example};
+
+const COUNTERS: &str = "
+node Field { input bool required, filled; bool missing;
+    when required && !filled -> missing = true;
+    when !required || filled -> missing = false;
+    on missing -> parent.gaps++;
+    on !missing -> parent.gaps--;
+}
+node Form { int[0, children] gaps; bool missing;
+    when gaps > 0 -> missing = true;
+    when gaps == 0 -> missing = false;
+    on missing -> parent.gaps++;
+    on !missing -> parent.gaps--;
+    invariant missing == exists (c : children) c.missing;
+}
+";
+const SMALL: &str = "tree root: Form { field[2]: Field; }";
+const LARGE: &str = "tree root: Form { page[20]: Form { field[12]: Field; } }";
+
+fn run(text: &str, arguments: &[&str]) -> Run {
+    let folder = Folder::new();
+    folder.run(["check", folder.write("test.rules", text)].iter().chain(arguments).copied())
+}
+
+#[track_caller]
+fn expect(text: &str, property: &str, options: &[&str], verdict: &str) -> Value {
+    let run = run(text, &[&["--json", "-p", property], options].concat());
+    let result = run.results().unwrap_or_else(|| panic!("{run:?}")).remove(0);
+    assert_eq!(result["verdict"], verdict, "{property}: {} {}", result["reason"], result["notes"]);
+    result
+}
+
+fn option(members: &str) -> String {
+    format!("node Option {{ input bool a, b; bool x, y; {members} }} tree root: Option;")
+}
+
+fn user_steps(result: &Value) -> usize {
+    result["trace"]["steps"].as_array().unwrap().iter().filter(|step| step["actions"][0]["actor"] == "user").count()
+}
+
+fn freeconf() -> String {
+    std::fs::read_to_string(example("freeconf.rules")).unwrap()
+}
+
+#[test]
+fn freeconf_is_proved_for_every_tree() {
+    let run = run(&freeconf(), &[]);
+    assert_eq!((run.status, run.stdout.matches("for every tree").count()), (0, 6), "{run:?}");
+}
+
+#[test]
+fn freeconf_has_the_papers_overlap_without_showall() {
+    let flawed = freeconf().replace("sectionshowncounter == 0 && !showall ->", "sectionshowncounter == 0 ->");
+    for property in ["complements", "complements(fill, clear)", "no-conflict", "terminates"] {
+        assert!(user_steps(&expect(&flawed, property, &[], "violated")) <= 3);
+    }
+}
+
+#[test]
+fn rules_bound_to_nodes() {
+    let text = std::fs::read_to_string(example("three-nodes.rules")).unwrap();
+    assert!(expect(&text, "terminates", &[], "violated")["trace"]["loop_start"].is_u64());
+    let bound = format!(
+        "{COUNTERS} tree root: Form {{ page[30]: Form {{ field[9]: Field; }} last: Field {{ invariant missing imply required; }} }}"
+    );
+    assert_eq!(expect(&bound, "invariants", &[], "holds")["notes"][0], "Proved by induction, for this tree.");
+}
+
+#[test]
+fn a_deep_bug_needs_only_its_own_changes() {
+    let flawed = COUNTERS.replace("gaps > 0", "gaps > 0 && gaps != 11").replace("gaps == 0", "gaps == 0 || gaps == 11");
+    let result = expect(&(flawed + LARGE), "invariants", &[], "violated");
+    assert_eq!(user_steps(&result), 11);
+    assert_eq!(result["trace"]["tree"].as_array().unwrap().len(), 261);
+    assert_eq!(result["trace"]["steps"][1]["actions"][0]["place"]["line"], 3);
+}
+
+#[test]
+fn a_failed_induction_is_not_a_violation() {
+    // It holds, for a reason that no guessed lemma gives.
+    let text =
+        "node N { input bool a; int[0, 9] even; on a -> even = (even + 2) % 10; invariant even != 5; } tree r: N";
+    expect(&format!("{text};"), "invariants", &[], "holds");
+    expect(&format!("{text} {{ n[40]: N; }}"), "invariants", &[], "unknown");
+}
+
+#[test]
+fn each_check_finds_its_fault() {
+    for options in [&[][..], &["--induction"]] {
+        let race = expect(&option("when a -> x = true; when a && !x -> y = true;"), "confluent", options, "violated");
+        assert_eq!(race["trace"]["alternative"]["shared_steps"], 1);
+        expect(&option("on a -> x = true; on a -> x = false;"), "no-conflict", options, "violated");
+        let cascade = "on a -> x = true; on x -> x = false, y = true; on y -> y = false, x = true;";
+        expect(&option(cascade), "terminates", options, "violated");
+        expect(&option("int[0, 3] n; when a && n < 3 -> n++;"), "terminates", options, "holds");
+        expect(&option("int[0, 2] n; on a -> n++;"), "in-range", options, "violated");
+        expect(&option("int[0, 2] n; when a && 4 / n > 1 -> x = true;"), "confluent", options, "error");
+        for rules in [
+            "when a && !a -> x = true;",
+            "when a -> x = true; when a && b -> x = true;",
+            "when a -> x = true; when x -> y = true; when a -> y = true;",
+        ] {
+            expect(&option(rules), "no-redundant-rule", options, "violated");
+        }
+    }
+}
+
+#[test]
+fn simultaneous_changes_reach_more() {
+    let text = option("when a != b -> x = true; invariant a && b imply x;");
+    expect(&text, "invariants", &[], "holds");
+    assert_eq!(user_steps(&expect(&text, "invariants", &["--simultaneous"], "violated")), 1);
+    expect(&format!("{COUNTERS}{LARGE}"), "in-range", &["--simultaneous"], "holds");
+}
+
+#[test]
+fn queries() {
+    for tree in [SMALL, LARGE] {
+        let text = format!("{COUNTERS}{tree}");
+        expect(&text, "A[] not deadlock", &[], "holds");
+        expect(&text, "A[] forall (f : Field) settled && f.missing imply f.parent.missing", &[], "holds");
+        expect(&text, "A[] forall (f : Field) f.missing imply f.parent.missing", &[], "violated");
+        expect(&text, "E<> exists (f : Form) f.gaps == 2", &[], "holds");
+        expect(&text, "E<> root.gaps < 0", &[], "violated");
+        expect(&text, "forall (f : Field) f.required && !f.filled --> f.missing && f.parent.missing", &[], "holds");
+        expect(&text, "forall (f : Field) (f.required --> f.missing)", &[], "violated");
+        expect(&text, "A<> root.missing", &[], "violated");
+        expect(&text, "E[] !root.missing", &[], "holds");
+    }
+}
+
+#[test]
+fn mistakes_are_shown_together() {
+    let misspelt = run(
+        &format!("{}{SMALL}", COUNTERS.replace("parent.gaps++", "parent.gapz++").replace("|| filled", "|| filed")),
+        &[],
+    );
+    assert_eq!(misspelt.status, 2);
+    for part in ["test.rules:4", "did you mean `filled`?", "did you mean `gaps`?"] {
+        assert!(misspelt.stderr.contains(part), "{}", misspelt.stderr);
+    }
+    for (text, message) in [
+        (String::new(), "declares no tree"),
+        (option("fixed bool f; when a -> f = true;"), "cannot be written"),
+        (option("int[1, 3] n;"), "outside its range"),
+        (option("bool x;"), "declared twice"),
+        (option("when a -> x;"), "expected a write"),
+        (option("wehn a -> x = true;"), "did you mean `when`?"),
+        ("node N {} tree r: N { a[1000]: N { b[1000]: N; } }".into(), "more than 250000 nodes"),
+    ] {
+        let run = run(&text, &[]);
+        assert!(run.status == 2 && run.stderr.contains(message), "{text}: {run:?}");
+    }
+}
+
+#[test]
+fn files_as_people_save_them() {
+    let folder = Folder::new();
+    let rules = folder.write("é.rules", format!("\u{feff}// Größe\n{COUNTERS}{SMALL}").replace('\n', "\r\n"));
+    let queries = folder.write("form.q", "/* two\r\n of them */\r\nconfluent\r\n\r\nE<> root.missing // now\r\n");
+    let results = folder.run(["check", rules, queries, "--json"]).results().unwrap();
+    let answers: Vec<_> =
+        results.iter().map(|result| format!("{} {}", result["property"], result["verdict"])).collect();
+    assert_eq!(answers, [r#""confluent" "holds""#, r#""E<> root.missing" "holds""#]);
+}
