@@ -29,10 +29,12 @@ pub struct Firmware {
 
 impl Firmware {
     /// The error is a clause that says why the image does not belong on the chip.
-    pub fn new(mut chip: Chip, image: Image) -> Result<Arc<Self>, String> {
+    pub fn new(mut chip: Chip, mut image: Image) -> Result<Arc<Self>, String> {
         if let Some(machine) = image.machine.filter(|&machine| i64::from(machine) != chip.settings.elf_machine) {
             return Err(format!("it is built for another architecture than {}'s (ELF machine {machine})", chip.name));
         }
+        // Start-up code may describe the chip's registers as variables.
+        image.debug.globals.retain(|global| chip.memory_at(global.address).is_some());
         let mut preset = Vec::new();
         let mut contents: Vec<(VariableId, Vec<i64>)> = Vec::new();
         for segment in &image.segments {

@@ -124,6 +124,43 @@ enum Binding {
     Mutable(Local, Local),
 }
 
+/// Finds the locals that are set twice, or read where their one `Set` may not have run.
+struct Uses {
+    in_scope: Vec<bool>,
+    mutable: Vec<bool>,
+}
+
+impl Uses {
+    fn scan(&mut self, body: &[Statement], ever_set: &mut [bool]) {
+        for statement in body {
+            statement.for_each_operand(|operand| {
+                operand.walk(&mut |expr| {
+                    if let Expr::Local(local) = expr {
+                        self.mutable[local.index()] |= !self.in_scope[local.index()];
+                    }
+                });
+            });
+            match statement {
+                Statement::Set(local, _) => {
+                    self.mutable[local.index()] |= std::mem::replace(&mut ever_set[local.index()], true);
+                    self.in_scope[local.index()] = true;
+                }
+                Statement::If { then, otherwise, .. } => {
+                    self.scan(then, ever_set);
+                    self.scan(otherwise, ever_set);
+                }
+                Statement::Loop(inner) => self.scan(inner, ever_set),
+                _ => {}
+            }
+        }
+        for statement in body {
+            if let Statement::Set(local, _) = statement {
+                self.in_scope[local.index()] = false;
+            }
+        }
+    }
+}
+
 struct Pass<'a> {
     chip: &'a Chip,
     program: &'a Program,
@@ -139,13 +176,12 @@ impl Pass<'_> {
     fn function(mut self, source: &Function, is_called: bool) -> Function {
         let parameters = source.parameters * if is_called { 2 } else { 1 };
         self.count = parameters;
-        let mut sets: Vec<u32> = (0..source.locals).map(|local| u32::from(local < source.parameters)).collect();
-        Statement::walk(&source.body, &mut |statement| {
-            if let Statement::Set(local, _) = statement {
-                sets[local.index()] += 1;
-            }
-        });
-        for (index, sets) in (0..).zip(sets) {
+        let mut uses = Uses {
+            in_scope: (0..source.locals).map(|local| local < source.parameters).collect(),
+            mutable: vec![false; source.locals as usize],
+        };
+        uses.scan(&source.body, &mut uses.in_scope.clone());
+        for (index, is_mutable) in (0..).zip(uses.mutable) {
             let value = match index < source.parameters {
                 true if is_called => {
                     Pair { ones: Expr::Local(Local(2 * index)), unknown: Expr::Local(Local(2 * index + 1)) }
@@ -153,7 +189,7 @@ impl Pass<'_> {
                 true => Pair::known(Expr::Local(Local(index))),
                 false => Pair::known(Expr::FALSE),
             };
-            let binding = if sets > 1 {
+            let binding = if is_mutable {
                 Binding::Mutable(self.assign(value.ones), self.assign(value.unknown))
             } else {
                 Binding::Once(value)

@@ -213,6 +213,11 @@ fn action(firmware: &Firmware, frame: &Frame, context: &str) -> outcome::Action 
         _ if frame.executed => firmware.assembly(frame.pc),
         _ => "sleeps".into(),
     };
+    if let Some(callee) =
+        firmware.name_of(frame.next_pc).filter(|name| frame.events & 1 << event::CALL != 0 && !text.contains(name))
+    {
+        text += &format!(" (calls {callee})");
+    }
     if !frame.inputs.is_empty() {
         let inputs: Vec<_> = frame.inputs.iter().map(|input| format!("{input:#04x}")).collect();
         text += &format!(" (input {})", inputs.join(", "));

@@ -82,12 +82,12 @@ impl Circuit {
         Bit(self.nodes.len() as i32 - 1)
     }
 
+    /// `a & !a` is left as a gate, so that [`Circuit::inputs_of`] still finds `a` behind it.
     pub fn and(&mut self, a: Bit, b: Bit) -> Bit {
         match (a.min(b), a.max(b)) {
             (Bit::FALSE, _) | (_, Bit::FALSE) => Bit::FALSE,
             (Bit::TRUE, other) | (other, Bit::TRUE) => other,
             _ if a == b => a,
-            _ if a == !b => Bit::FALSE,
             operands => *self.gates.entry(operands).or_insert_with(|| {
                 self.nodes.push(Some(operands));
                 Bit(self.nodes.len() as i32 - 1)

@@ -1,11 +1,13 @@
 //! Search, replay, refine, and search again.
 
-use std::cell::OnceCell;
+use std::collections::HashMap;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use engine::{Attempt, Automaton, Control, Covering, Infinite, Limit, Order, Path};
+use engine::{Attempt, Automaton, Control, Covering, Infinite, Limit, Model, Order, Path, State, Trail};
 
 use crate::replay::{self, Candidate, Run};
-use crate::search::{Abstraction, Findings, GOAL, Goal, Precision, Search};
+use crate::search::{Abstraction, Findings, FirmwareModel, GOAL, Goal, Precision, Search, Stepper};
 use crate::subject::{Ending, Subject};
 
 /// What a search looks for, beside faults.
@@ -40,9 +42,77 @@ pub struct Refinement<'a> {
 struct Round<'a> {
     subject: &'a Subject<'a>,
     abstraction: Abstraction,
-    traced: OnceCell<Abstraction>,
+    traced: OnceLock<Abstraction>,
     target: Target<'a>,
     gap: Option<(Ending, Run)>,
+}
+
+impl Round<'_> {
+    fn traced(&self) -> &Abstraction {
+        self.traced.get_or_init(|| Abstraction::new(self.subject, true))
+    }
+}
+
+enum Lead {
+    /// It meets the target or ends in a fault. For a lasso, where its loop starts.
+    Path(Path, Option<usize>),
+    /// The search is following a loop for more rounds than it can really make.
+    Runaway(Precision),
+}
+
+/// The search looks at where it is going after this many states, and then after each fourfold.
+const FIRST_LOOK: u64 = 1 << 8;
+/// How many states of the way it looks at, and how often one guess must recur there to be suspect.
+const LOOK_LENGTH: usize = 2048;
+const RUNAWAY_GUESSES: usize = 40;
+
+/// Stops a search at a goal. A loop whose bound is guessed may never reach one, so it stops a runaway too.
+struct Lookout<'a, 's> {
+    model: &'a FirmwareModel<'s>,
+    search: &'a Search<'s>,
+    round: &'a Round<'a>,
+    stored: AtomicU64,
+    lead: OnceLock<Lead>,
+}
+
+impl Lookout<'_, '_> {
+    fn runaway(&self, mut path: Path) -> Option<Precision> {
+        path.truncate(LOOK_LENGTH);
+        if path.len() < RUNAWAY_GUESSES {
+            return None;
+        }
+        let candidate = Candidate::new(self.search.retrace(self.round.traced(), &path).ok()?, None);
+        let mut guesses: HashMap<u64, usize> = HashMap::new();
+        candidate
+            .records
+            .iter()
+            .filter(|record| record.guessed)
+            .for_each(|record| *guesses.entry(record.pc).or_default() += 1);
+        guesses.into_values().find(|&count| count >= RUNAWAY_GUESSES)?;
+        let solution = replay::solve(self.round.subject, &candidate, self.search.precision);
+        solution.finer.filter(|finer| solution.script.is_none() && finer.erase == self.search.precision.erase)
+    }
+}
+
+impl<'s> engine::Observer<FirmwareModel<'s>> for Lookout<'_, 's> {
+    fn stored(&self, stepper: &mut Stepper<'s>, state: State<'_>, trail: Trail<'_>) -> engine::Flow {
+        let stored = self.stored.fetch_add(1, Relaxed);
+        let lead = if self.model.labels(stepper, state) >> GOAL == 1 {
+            Some(Lead::Path(trail.path(), None))
+        } else if stored >= FIRST_LOOK && stored.is_power_of_two() && stored.ilog2().is_multiple_of(2) {
+            self.runaway(trail.path()).map(Lead::Runaway)
+        } else {
+            None
+        };
+        lead.map_or(engine::Flow::Continue, |lead| {
+            self.lead.get_or_init(|| lead);
+            engine::Flow::Stop
+        })
+    }
+
+    fn failed(&self, _: &mut Stepper<'s>, _: Trail<'_>) -> engine::Flow {
+        engine::Flow::Stop
+    }
 }
 
 impl<'a> Refinement<'a> {
@@ -54,7 +124,7 @@ impl<'a> Refinement<'a> {
         let mut round = Round {
             subject,
             abstraction: Abstraction::new(subject, false),
-            traced: OnceCell::new(),
+            traced: OnceLock::new(),
             target,
             gap: None,
         };
@@ -68,23 +138,19 @@ impl<'a> Refinement<'a> {
         })?
     }
 
-    /// A path that meets the target or ends in a fault, and for a lasso, where its loop starts.
-    fn find(
-        search: &Search<'_>,
-        target: Target<'_>,
-        control: &Control,
-        states: &mut u64,
-    ) -> Result<Option<(Path, Option<usize>)>, Limit> {
-        let model = search.model();
+    fn find(search: &Search<'_>, round: &Round<'_>, states: &mut u64) -> Result<Option<Lead>, Limit> {
+        let (model, target, control) = (search.model(), round.target, search.control);
         let ran_out = || search.limit.get().map_or(Ok(()), |&limit| Err(limit));
         if !matches!(target, Target::Starvation(_)) {
-            let mut reached = engine::reach(&model, control, Order::Mixed, 1 << GOAL);
-            *states = reached.counts.states;
+            let lookout = Lookout { model: &model, search, round, stored: AtomicU64::new(0), lead: OnceLock::new() };
+            let exploration = engine::explore(&model, control, Order::Mixed, &lookout);
+            *states = exploration.counts.states;
             ran_out()?;
-            if let Some((_, path)) = reached.found.pop() {
-                return Ok(Some((path, None)));
+            match (lookout.lead.into_inner(), exploration.end) {
+                (Some(lead), _) => return Ok(Some(lead)),
+                (None, engine::End::Limit(limit)) => return Err(limit),
+                (None, _) => {}
             }
-            reached.limit.map_or(Ok(()), Err)?;
         }
         let (Target::Run(automaton) | Target::Starvation(automaton)) = target else { return Ok(None) };
         let (found, counts) = engine::find_run(&model, control, automaton, Covering::OutsideCycles);
@@ -92,8 +158,8 @@ impl<'a> Refinement<'a> {
         ran_out()?;
         match found {
             Infinite::None => Ok(None),
-            Infinite::Lasso(lasso) => Ok(Some((lasso.states, Some(lasso.loop_start)))),
-            Infinite::Prefix(path) => Ok(Some((path, None))),
+            Infinite::Lasso(lasso) => Ok(Some(Lead::Path(lasso.states, Some(lasso.loop_start)))),
+            Infinite::Prefix(path) => Ok(Some(Lead::Path(path, None))),
             Infinite::Limit(limit) => Err(limit),
             Infinite::Failure(_) => unreachable!("the model fails only at a limit"),
         }
@@ -103,13 +169,17 @@ impl<'a> Refinement<'a> {
         let (subject, precision, control) = (round.subject, &self.precision, self.control);
         let goal = Goal { invariant: matches!(round.target, Target::Invariant), gaps: round.gap.is_none() };
         let search = Search::new(subject, &round.abstraction, precision, goal, control);
-        let Some((path, loop_start)) = Self::find(&search, round.target, control, &mut self.states)? else {
-            return Ok(Attempt::Done(match round.gap.take() {
-                Some((ending, run)) => Conclusion::Gap(ending, run),
-                None => Conclusion::Exhausted(search.findings),
-            }));
+        let (path, loop_start) = match Self::find(&search, round, &mut self.states)? {
+            Some(Lead::Path(path, loop_start)) => (path, loop_start),
+            Some(Lead::Runaway(finer)) => return Ok(Attempt::Refine(finer)),
+            None => {
+                return Ok(Attempt::Done(match round.gap.take() {
+                    Some((ending, run)) => Conclusion::Gap(ending, run),
+                    None => Conclusion::Exhausted(search.findings),
+                }));
+            }
         };
-        let legs = search.retrace(round.traced.get_or_init(|| Abstraction::new(subject, true)), &path)?;
+        let legs = search.retrace(round.traced(), &path)?;
         let candidate = Candidate::new(legs, loop_start.map(|start| start + 1));
         let replay::Solution { script, finer } = replay::solve(subject, &candidate, precision);
         let refine = |finer: Option<Precision>| Ok(finer.map_or(Attempt::Done(Conclusion::Imprecise), Attempt::Refine));

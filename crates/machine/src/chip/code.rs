@@ -129,7 +129,9 @@ impl Lowering<'_> {
                     }
                 },
                 _ => {
-                    return Err(Diagnostic::error(effect.span, "this does nothing").help("a statement assigns or calls"));
+                    return Err(
+                        Diagnostic::error(effect.span, "this does nothing").help("a statement assigns or calls")
+                    );
                 }
             },
         }

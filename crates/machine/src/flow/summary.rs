@@ -50,6 +50,9 @@ pub struct Summariser<'a> {
     /// Per function: whether it can touch a cell or the program counter.
     matters: Vec<bool>,
     summary: Summary,
+    /// The constants that the latest instruction stored, and those taken to be there still.
+    stored: Vec<(VariableId, i64, i64)>,
+    given: Vec<(VariableId, i64, i64)>,
 }
 
 impl<'a> Summariser<'a> {
@@ -73,10 +76,23 @@ impl<'a> Summariser<'a> {
             });
             matters.push(found);
         }
-        Self { firmware, variables, matters, summary: Summary::default() }
+        Self { firmware, variables, matters, summary: Summary::default(), stored: Vec::new(), given: Vec::new() }
     }
 
+    /// Addresses come in order. A far jump may have its target built by the instruction just before.
     pub fn summarise(&mut self, address: u64) -> Option<Summary> {
+        let before = std::mem::take(&mut self.stored);
+        let summary = self.run(address)?;
+        if summary.returns || !summary.targets.contains(&None) {
+            return Some(summary);
+        }
+        self.given = before;
+        let summary = self.run(address);
+        self.given.clear();
+        summary
+    }
+
+    fn run(&mut self, address: u64) -> Option<Summary> {
         let decoded = self.firmware.instruction_at(address)?;
         let instruction = &self.firmware.chip.instructions[decoded.instruction];
         let mut path = Some(Path { locals: Vec::new(), overwritten: 0, pcs: vec![Some(address)] });
@@ -123,7 +139,8 @@ impl<'a> Summariser<'a> {
                     let (index, value) = (self.expr(index, path), self.expr(value, path));
                     if *variable == self.firmware.chip.core.pc {
                         path.as_mut()?.pcs = vec![value.map(|value| value as u64)];
-                    } else if index.is_some() {
+                    } else if let Some(element) = index {
+                        self.stored.extend(value.map(|value| (*variable, element, value)));
                         path.as_mut()?.overwritten |= self.cells(*variable, index);
                     }
                 }
@@ -186,7 +203,7 @@ impl<'a> Summariser<'a> {
                 self.summary.uses |= self.cells(*id, index) & !path.as_ref()?.overwritten;
                 self.summary.reads_memory |= self.firmware.chip.memories.iter().any(|memory| memory.variable == *id);
                 self.summary.reads_stack_pointer |= self.variables[id.index()].1;
-                None
+                self.given.iter().find(|given| (given.0, Some(given.1)) == (*id, index)).map(|given| given.2)
             }
             Expr::Unary(op, operand) => Some(op.apply(self.expr(operand, path)?)),
             Expr::Binary(op, left, right) => {

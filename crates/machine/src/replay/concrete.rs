@@ -31,6 +31,7 @@ pub struct ScriptStep {
 pub struct Frame {
     pub action: Action,
     pub pc: u64,
+    pub next_pc: u64,
     pub executed: bool,
     pub cycles: u64,
     pub inputs: Vec<i64>,
@@ -96,6 +97,7 @@ impl Player<'_> {
             run.frames.push(Frame {
                 action: step.action,
                 pc: step.pc,
+                next_pc: self.simulator.pc(),
                 executed,
                 cycles,
                 inputs,

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use ir::{Expr, FunctionId, Program, Statement, Storage, VariableId};
+use ir::{BinaryOp, Expr, FunctionId, Program, Statement, Storage, VariableId};
 use solve::circuit::{Bit, Circuit, Word, constant_of, word_of};
 
 use crate::firmware::Firmware;
@@ -224,6 +224,24 @@ impl<'a> Symbolic<'a> {
         Ok(())
     }
 
+    /// Where three-valued execution is coarser than the circuit, every bit of the result is tied to the operands.
+    /// Otherwise a wrong guess could have no input to blame.
+    fn binary(&mut self, op: BinaryOp, left: &Word, right: &Word) -> Value {
+        let mut result = self.circuit.binary(op, left, right);
+        let is_coarse = match op {
+            BinaryOp::Multiply | BinaryOp::Divide | BinaryOp::Remainder => true,
+            BinaryOp::ShiftLeft | BinaryOp::ShiftRight => constant_of(right).is_none(),
+            _ => false,
+        };
+        if is_coarse {
+            let unknown = left.iter().chain(right).filter(|bit| bit.as_constant().is_none());
+            let any = unknown.fold(Bit::FALSE, |any, &bit| self.circuit.or(any, bit));
+            let never = self.circuit.and(any, !any);
+            result = result.map(|bit| self.circuit.or(bit, never));
+        }
+        Value::new(result)
+    }
+
     fn expr(&mut self, expr: &Expr, locals: &[Value]) -> Result<Value, Exit> {
         Ok(match expr {
             Expr::Constant(value) => Value::Known(*value),
@@ -238,7 +256,7 @@ impl<'a> Symbolic<'a> {
             },
             Expr::Binary(op, left, right) => match (self.expr(left, locals)?, self.expr(right, locals)?) {
                 (Value::Known(left), Value::Known(right)) => Value::Known(op.apply(left, right).ok_or(Exit::Fault)?),
-                (left, right) => Value::new(self.circuit.binary(*op, &left.word(), &right.word())),
+                (left, right) => self.binary(*op, &left.word(), &right.word()),
             },
             Expr::Select(condition, then, otherwise) => {
                 let merges = is_plain(then) && is_plain(otherwise);

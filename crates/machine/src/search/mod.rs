@@ -11,8 +11,8 @@ use std::sync::{Arc, OnceLock};
 pub use answers::MAX_EXACT_BITS;
 use engine::{Control, Interner, Limit, Model, OwnedState, State, Successors};
 use ir::{Field, VariableId};
-pub use stepper::Record;
-use stepper::{Stepper, erase};
+use stepper::erase;
+pub use stepper::{Record, Stepper};
 
 use crate::flow::Cells;
 use crate::subject::{Ending, Progress, Subject};
@@ -164,8 +164,8 @@ pub struct Goal {
 pub struct Search<'a> {
     subject: &'a Subject<'a>,
     abstraction: &'a Abstraction,
-    precision: &'a Precision,
-    control: &'a Control,
+    pub precision: &'a Precision,
+    pub control: &'a Control,
     goal: Goal,
     chunks: Interner,
     pub findings: Findings,

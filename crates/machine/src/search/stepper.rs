@@ -24,6 +24,7 @@ pub struct Record {
     pub calls: Vec<(FunctionId, Vec<i64>)>,
     /// Its [`ternary::DECIDED`] and [`ternary::SAMPLED`] events.
     pub log: Vec<[i64; 2]>,
+    pub guessed: bool,
     pub atoms: u64,
     pub ending: Option<Ending>,
 }
@@ -52,7 +53,10 @@ impl Processor for Machine<'_> {
                         self.runner.code().layout().field(VariableId(first as u32), second as usize).word as usize,
                     );
                 }
-                ternary::GUESS => _ = self.answers.ask(Question::Guess, first as u64),
+                ternary::GUESS => {
+                    self.answers.ask(Question::Guess, first as u64);
+                    record.iter_mut().for_each(|record| record.guessed = true);
+                }
                 ternary::SPLIT => _ = self.answers.ask(Question::Split, first as u64),
                 ternary::DECIDED | ternary::SAMPLED => {
                     record.iter_mut().for_each(|record| record.log.push([first, second]))
@@ -206,6 +210,7 @@ impl<'a> Stepper<'a> {
                     splits: Vec::new(),
                     calls: Vec::new(),
                     log: Vec::new(),
+                    guessed: false,
                     atoms: 0,
                     ending: None,
                 });
