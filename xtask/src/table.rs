@@ -83,7 +83,7 @@ impl Comparison {
 
     pub fn finish(self) {
         let lowest = |values: &[f64]| values.iter().copied().fold(f64::INFINITY, f64::min);
-        let summaries: [(&str, fn(&[f64]) -> f64); 2] = [("Geometric mean", geometric_mean), ("Lowest", lowest)];
+        let summaries = [("Geometric mean", geometric_mean as fn(&[f64]) -> f64), ("Lowest", lowest)];
         for (name, summary) in summaries.into_iter().filter(|_| self.speeds.len() > 1) {
             let mut cells = vec![format!("**{name} of {} rows**", self.speeds.len())];
             cells.resize(7, String::new());

@@ -126,6 +126,8 @@ impl<'a> Propagator<'a> {
             false => system.readers.of(written.iter().copied()),
         };
         let mut ready = self.stepper.ready(affected.iter().copied(), &mut state);
+        // Deepest first, which finds the shortest loops.
+        ready.sort_by_key(|&rule| std::cmp::Reverse(system.rules[rule].node));
         let still_ready = walk.frames.last().into_iter().flat_map(|frame| &frame.ready);
         ready.extend(still_ready.filter(|rule| affected.binary_search(rule).is_err()));
         if self.wanted.has(Check::NoRedundantRule) {

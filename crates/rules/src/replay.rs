@@ -4,7 +4,7 @@ use ir::{Fault, VariableId};
 use outcome::{Action, Alternative, Change, Place, Step, Trace, TreeNode};
 use syntax::{Sources, Span};
 
-use crate::findings::{Check, Evidence, Move, Witness};
+use crate::findings::{Check, Evidence, Move, Settings, Witness};
 use crate::spec::Role;
 use crate::stepper::{State, Stepper};
 use crate::system::{Instance, System, event};
@@ -31,6 +31,7 @@ pub fn replay(system: &System, sources: &Sources, witness: &Witness) -> Option<T
     let mut replay =
         Replay { system, sources, stepper, state, ready: Vec::new(), steps: Vec::new(), event_steps: Vec::new() };
     let mut trace = Trace { initial: replay.values(), tree: tree(system), ..Trace::default() };
+    replay.describe_start_up(&witness.fixed);
     let mark = match witness.evidence {
         Evidence::Loop(index) | Evidence::Fork(index, _) | Evidence::Run(Some(index)) => index,
         _ => witness.moves.len().saturating_sub(1),
@@ -133,6 +134,17 @@ impl Replay<'_> {
         }
         self.refresh(0..self.system.rules.len());
         Some(result)
+    }
+
+    /// The first state of a large tree is too long to read, so the fixed values that stand out get a step.
+    fn describe_start_up(&mut self, fixed: &Settings) {
+        let unusual =
+            fixed.iter().filter(|&&(variable, value)| self.system.space.program.variable(variable).initial[0] != value);
+        let changes: Vec<_> = unusual.map(|&(variable, value)| self.change(variable, value)).collect();
+        if !changes.is_empty() {
+            let action = Action { actor: "start-up".into(), text: "fixes".into(), ..Action::default() };
+            self.steps.push(Step { actions: vec![action], changes, ..Step::default() });
+        }
     }
 
     /// One step for the move, and one for each `on` rule that it set off.

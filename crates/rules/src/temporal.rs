@@ -19,6 +19,8 @@ pub struct Runs<'a> {
     simultaneous: bool,
 }
 
+type Successor = Result<Vec<u64>, Fault>;
+
 pub enum Found {
     None,
     Run(Witness),
@@ -56,7 +58,7 @@ impl<'a> Runs<'a> {
     }
 
     /// Each move that the state allows, with where it leads. No move stands for the user's doing nothing.
-    fn successors(&self, stepper: &mut Stepper, key: &[u64]) -> Vec<(Option<Move>, Result<Vec<u64>, Fault>)> {
+    fn successors(&self, stepper: &mut Stepper, key: &[u64]) -> Vec<(Option<Move>, Successor)> {
         let ready = stepper.all_ready(&mut key.to_vec());
         let mut successors = if ready.is_empty() { vec![(None, Ok(key.to_vec()))] } else { Vec::new() };
         let changes = user_moves(self.system, key, self.simultaneous).take_while(|_| ready.is_empty());

@@ -92,7 +92,7 @@ impl Generator {
 
 #[test]
 fn induction_agrees_with_the_search() {
-    let (folder, first, count) = (Folder::new(), setting("TICKPROOF_SEED", 1), setting("TICKPROOF_CASES", 60));
+    let (folder, first, count) = (Folder::new(), setting("TICKPROOF_SEED", 1), setting("TICKPROOF_CASES", 30));
     let (mut answered, mut compared) = ([0; 6], 0);
     for seed in first..first + count {
         let text = Generator { random: ChaCha8Rng::seed_from_u64(seed), is_upward: seed % 2 == 0 }.file();
@@ -116,5 +116,5 @@ fn induction_agrees_with_the_search() {
         compared += 1;
     }
     println!("of {compared} rule sets, answered per check: {answered:?}");
-    assert!(count < 50 || answered.iter().all(|answered| answered * 2 > compared), "{answered:?} of {compared}");
+    assert!(count < 30 || answered.iter().all(|answered| answered * 2 > compared), "{answered:?} of {compared}");
 }

@@ -62,6 +62,21 @@ fn freeconf_has_the_papers_overlap_without_showall() {
 }
 
 #[test]
+fn the_manuals_example_holds() {
+    let manual = std::fs::read_to_string(example("../docs/rules.md")).unwrap();
+    let text = manual.split("```").find(|block| block.contains("node Field")).unwrap();
+    let run = run(text, &[]);
+    assert_eq!((run.status, run.stderr.as_str()), (0, ""), "{}", run.stdout);
+}
+
+#[test]
+fn a_counterexample_shows_the_fixed_values_that_it_needs() {
+    let text = "node N { fixed bool f; input bool a; invariant !(f && a); } tree r: N { n[99]: N; }";
+    let shown = run(text, &["-p", "invariants"]).stdout;
+    assert!(shown.contains("start-up: fixes") && shown.matches(".f = true").count() == 1, "{shown}");
+}
+
+#[test]
 fn rules_bound_to_nodes() {
     let text = std::fs::read_to_string(example("three-nodes.rules")).unwrap();
     assert!(expect(&text, "terminates", &[], "violated")["trace"]["loop_start"].is_u64());
