@@ -1,9 +1,19 @@
 //! Tickproof's verdicts and traces, as plain data.
 
+mod campaign;
+mod drawing;
+mod products;
+mod trace;
+
+pub use campaign::{Campaign, Curve, Risk, Series};
+pub use drawing::{Automaton, Drawings, DrawnEdge, DrawnLocation, Instruction};
+pub use products::{Decision, Feature, Group, Literal, ProductSet, Products};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+pub use trace::{Action, Alternative, Change, Lane, LaneMark, LaneSpan, Place, Stack, Step, Trace, TreeNode};
 
 /// The answer for one property.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Outcome {
     pub property: String,
     pub verdict: Verdict,
@@ -19,9 +29,59 @@ pub struct Outcome {
     pub assumptions: Vec<String>,
     /// What else the reader should know, as sentences.
     pub notes: Vec<String>,
+    /// Every distinct fault that breaks a built-in property.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub findings: Vec<Finding>,
+    /// Where the property, or what it is about, is written.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub place: Option<Place>,
+    /// For a family: which products fail.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub products: Option<Box<Products>>,
+    /// For a fault campaign: what its trials showed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub campaign: Option<Box<Campaign>>,
+    /// What `tickproof.toml` says about the property.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub project: Option<Box<Listed>>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// One fault, among those that break a property.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Finding {
+    /// Unique within the property. It is made of names and source text, never of lines or addresses, so it survives
+    /// edits elsewhere and a rebuild.
+    pub id: String,
+    /// A sentence.
+    pub text: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub place: Option<Place>,
+    /// The reason that the project gives for accepting it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub waived: Option<String>,
+}
+
+impl Finding {
+    pub fn new(id: impl Into<String>, text: impl Into<String>, place: Option<Place>) -> Finding {
+        Finding { id: id.into(), text: text.into(), place, waived: None }
+    }
+}
+
+/// A property's entry in a project.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Listed {
+    /// The name of the check that it belongs to.
+    pub check: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub requirements: Vec<String>,
+    /// The reason for accepting that it is violated.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub waived: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
     Holds,
@@ -45,7 +105,7 @@ impl Verdict {
 }
 
 /// A bound or a response time.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Measurement {
     pub name: String,
     /// The proved bound, which JSON shows as `value`. `None` if there is none.
@@ -56,72 +116,7 @@ pub struct Measurement {
     pub strict: bool,
     /// How far a replayed run gets, where that falls short of the bound.
     pub replayed: Option<f64>,
-}
-
-/// A replayed run.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Trace {
-    /// Every value in the first state.
-    pub initial: Vec<Change>,
-    pub steps: Vec<Step>,
-    /// The steps from this index on repeat for ever.
-    pub loop_start: Option<usize>,
-    /// How the run ends, as a sentence.
-    pub ending: Option<String>,
-    /// Another way to go on from part of the way, which ends differently.
-    pub alternative: Option<Alternative>,
-    /// The hierarchy that the actors form, parents first; empty if they form none.
-    pub tree: Vec<TreeNode>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Alternative {
-    /// How many steps of the trace come before these.
-    pub shared_steps: usize,
-    pub steps: Vec<Step>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct TreeNode {
-    /// Its name as an actor. Its values are named `path.property`.
-    pub path: String,
-    /// Its type.
-    pub kind: String,
-    /// An index into [`Trace::tree`].
-    pub parent: Option<usize>,
-}
-
-/// A delay, then some actions; either may be missing.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Step {
-    /// Exact, such as `5` or `7/2`.
-    pub delay: Option<String>,
-    /// Since the start, after the delay.
-    pub time: Option<String>,
-    pub actions: Vec<Action>,
-    pub changes: Vec<Change>,
-}
-
-/// What one process, handler, task or node does in a step.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Action {
-    pub actor: String,
-    /// The locations left and entered, for an automaton.
-    pub from: Option<String>,
-    pub to: Option<String>,
-    /// The synchronisation, the instruction or the rule.
-    pub text: String,
-    pub place: Option<Place>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Place {
-    pub file: String,
-    pub line: u32,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Change {
-    pub name: String,
-    pub value: String,
+    /// What it must not exceed: a deadline, or the size of a stack.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub limit: Option<f64>,
 }

@@ -31,6 +31,11 @@ pub trait Job {
         Vec::new()
     }
 
+    /// What a report draws beside these results' traces.
+    fn drawings(&self, _results: &[Outcome]) -> outcome::Drawings {
+        outcome::Drawings::default()
+    }
+
     /// Whether there is nothing to check.
     fn lacks_properties(&self) -> bool {
         false
