@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use ir::{Choices, Fault, Function, FunctionId, Layout, Program, Statement};
+use ir::{Choices, Expr, Fault, FunctionId, Layout, Program, Statement};
 
 use crate::compile::Compiler;
 use crate::native::{Machine, Native};
@@ -19,13 +19,14 @@ pub enum Tiering {
 const COST_PER_FUNCTION: u64 = 15_000;
 const COST_PER_NODE: u64 = 400;
 /// Functions this close to hot join a batch. Each batch starts a new page, so fewer batches mean denser code.
-const WARM_FRACTION: u64 = 12;
+const WARM_FRACTION: u64 = 4;
 
 /// A program, its layout and whatever has been compiled of it.
 pub struct Code {
     program: Program,
     layout: Layout,
     tiering: Tiering,
+    outlines: Vec<OnceLock<(u64, Vec<FunctionId>)>>,
     /// `None` inside if Cranelift does not support this processor.
     compiler: OnceLock<Option<Mutex<Compiler>>>,
 }
@@ -36,7 +37,8 @@ impl Code {
     }
 
     pub fn with_tiering(program: Program, tiering: Tiering) -> Arc<Self> {
-        Arc::new(Self { layout: Layout::new(&program), program, tiering, compiler: OnceLock::new() })
+        let outlines = vec![OnceLock::new(); program.functions.len()];
+        Arc::new(Self { outlines, layout: Layout::new(&program), program, tiering, compiler: OnceLock::new() })
     }
 
     pub fn program(&self) -> &Program {
@@ -49,7 +51,7 @@ impl Code {
 
     pub fn runner(self: &Arc<Self>) -> Runner {
         let count = self.program.functions.len();
-        Runner { machine: Machine::new(self.clone()), heat: vec![Heat::default(); count] }
+        Runner { machine: Machine::new(self.clone()), heat: vec![Heat::default(); count], compiled: vec![false; count] }
     }
 
     /// The native code of each function, in order, or `None` if it cannot be had.
@@ -58,15 +60,36 @@ impl Code {
         compiler.lock().unwrap_or_else(PoisonError::into_inner).compile(&self.program, &self.layout, functions)
     }
 
-    fn threshold(&self, function: &Function) -> u64 {
+    /// How many nodes a function has, and what it calls.
+    fn outline(&self, id: FunctionId) -> &(u64, Vec<FunctionId>) {
+        self.outlines[id.index()].get_or_init(|| {
+            let (mut nodes, mut callees) = (0, Vec::new());
+            Statement::walk_exprs(&self.program.function(id).body, &mut |expr| {
+                nodes += 1;
+                if let Expr::Call(callee, _) = expr {
+                    callees.push(*callee);
+                }
+            });
+            (nodes, callees)
+        })
+    }
+
+    /// Adds a function and all that it calls to `compiled`, and returns what compiling the new ones costs.
+    fn cost(&self, id: FunctionId, compiled: &mut [bool]) -> u64 {
+        if std::mem::replace(&mut compiled[id.index()], true) {
+            return 0;
+        }
+        let (nodes, callees) = self.outline(id);
+        COST_PER_FUNCTION
+            + COST_PER_NODE * nodes
+            + callees.iter().map(|&callee| self.cost(callee, compiled)).sum::<u64>()
+    }
+
+    fn threshold(&self, id: FunctionId, compiled: &[bool]) -> u64 {
         match self.tiering {
             Tiering::AlwaysCompile => 0,
             Tiering::NeverCompile => u64::MAX,
-            Tiering::WhenHot => {
-                let mut nodes = 0;
-                Statement::walk_exprs(&function.body, &mut |_| nodes += 1);
-                COST_PER_FUNCTION + COST_PER_NODE * nodes
-            }
+            Tiering::WhenHot => self.cost(id, &mut compiled.to_vec()),
         }
     }
 }
@@ -74,14 +97,16 @@ impl Code {
 #[derive(Clone, Copy, Default)]
 struct Heat {
     work: u64,
-    /// Worked out at the first call.
-    threshold: Option<u64>,
+    /// The work at which to weigh compiling it next.
+    review: u64,
 }
 
 /// One thread's means to call a [`Code`]'s functions.
 pub struct Runner {
     machine: Machine,
     heat: Vec<Heat>,
+    /// What has been given to the compiler, on its own or as a callee.
+    compiled: Vec<bool>,
 }
 
 impl Runner {
@@ -99,9 +124,8 @@ impl Runner {
 
     #[inline(never)]
     fn call_cold(&mut self, function: FunctionId, state: &mut [u64], arguments: &[i64]) -> Result<i64, Fault> {
-        let code = self.machine.code();
-        let heat = &mut self.heat[function.index()];
-        if heat.work >= *heat.threshold.get_or_insert_with(|| code.threshold(code.program.function(function))) {
+        let heat = self.heat[function.index()];
+        if heat.work >= heat.review && self.review(function) {
             self.compile_warm();
             if let Some(result) = self.machine.call(function, state, arguments) {
                 return result;
@@ -114,13 +138,26 @@ impl Runner {
         result
     }
 
+    /// Whether a function is hot. Its cost falls as its callees are compiled, so it is weighed again as its work doubles.
+    fn review(&mut self, function: FunctionId) -> bool {
+        let (code, heat) = (self.machine.code(), &mut self.heat[function.index()]);
+        let is_cold = code.tiering == Tiering::WhenHot && heat.work < COST_PER_FUNCTION;
+        let threshold = if is_cold { COST_PER_FUNCTION } else { code.threshold(function, &self.compiled) };
+        heat.review = threshold.min(COST_PER_FUNCTION.max(2 * heat.work));
+        heat.work >= threshold
+    }
+
     fn compile_warm(&mut self) {
+        let code = self.machine.code();
         let mut batch = Vec::new();
-        for (index, heat) in self.heat.iter_mut().enumerate() {
-            if heat.threshold.is_some_and(|threshold| heat.work >= threshold / WARM_FRACTION) {
+        for (id, heat) in (0..).map(FunctionId).zip(&mut self.heat) {
+            let is_candidate = heat.review != u64::MAX
+                && (code.tiering == Tiering::AlwaysCompile || heat.work >= COST_PER_FUNCTION / WARM_FRACTION);
+            if is_candidate && heat.work >= code.threshold(id, &self.compiled) / WARM_FRACTION {
                 // If compiling fails, the evaluator carries on for good.
-                heat.threshold = Some(u64::MAX);
-                batch.push(FunctionId(index as u32));
+                heat.review = u64::MAX;
+                code.cost(id, &mut self.compiled);
+                batch.push(id);
             }
         }
         self.machine.install(&batch);

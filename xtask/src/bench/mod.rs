@@ -1,5 +1,6 @@
 //! The benchmark suites, one module each, and what they share.
 
+mod firmware;
 mod liveness;
 mod queries;
 mod reach;
@@ -24,6 +25,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("startup", startup::run),
     ("liveness", liveness::run),
     ("queries", queries::run),
+    ("firmware", firmware::run),
     ("rules", rules::run),
 ];
 

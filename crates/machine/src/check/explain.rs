@@ -30,7 +30,9 @@ impl Checker {
                 return (unknown("no run reaches `main`, so anything would hold"), None);
             }
             Conclusion::Exhausted(findings) => {
-                return (Outcome { verdict: Verdict::Holds, ..Outcome::default() }, Some(findings));
+                let cut = "Some runs may stop where an assumption cannot be met; what would follow is not checked.";
+                let notes = findings.dead_end.load(Relaxed).then(|| cut.to_string()).into_iter().collect();
+                return (Outcome { verdict: Verdict::Holds, notes, ..Outcome::default() }, Some(findings));
             }
             Conclusion::Imprecise => {
                 return (

@@ -1,15 +1,16 @@
 //! Checking each kind of property.
 
+mod coverage;
 mod explain;
 mod refinement;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use engine::{Automaton, Control, Limit};
 use ir::{BinaryOp, Expr, Local};
-use outcome::{Measurement, Outcome, Place, Verdict};
+use outcome::{Measurement, Outcome, Verdict};
 use refinement::{Conclusion, Refinement, Target};
 use syntax::Ltl;
 
@@ -95,30 +96,6 @@ impl Checker {
         }
     }
 
-    /// The source lines that no run reaches, or why they cannot be told.
-    pub fn unreached_lines(&self, control: &Control) -> Result<Vec<Place>, String> {
-        let debug = &self.firmware.image.debug;
-        if debug.lines.is_empty() {
-            return Err("the image has no line numbers; build it with -gdwarf-2".into());
-        }
-        let watch = Watch { overflow: true, ..Watch::default() };
-        let checked = self.search(&Formula::invariant(Expr::TRUE), watch, &mut self.refinement(control));
-        let (outcome, findings) = checked.map_err(|limit| limit.to_string())?;
-        let findings = findings.ok_or_else(|| outcome.reason.unwrap_or_default())?;
-        let mut lines: BTreeMap<(&str, u32), bool> = BTreeMap::new();
-        let starts = debug.empty_lines.iter().map(|&(address, file, line)| (address..address + 1, file, line));
-        for (code, file, line) in debug.lines.iter().cloned().chain(starts) {
-            let mut slots = code.take(1 << 16).filter_map(|address| self.firmware.slot(address));
-            *lines.entry((&debug.files[file], line)).or_default() |=
-                slots.any(|slot| findings.executed[slot].load(Relaxed));
-        }
-        Ok(lines
-            .into_iter()
-            .filter(|(_, reached)| !reached)
-            .map(|((file, line), _)| Place { file: file.into(), line })
-            .collect())
-    }
-
     fn refinement<'a>(&self, control: &'a Control) -> Refinement<'a> {
         Refinement::new(Precision::new(!self.options.unreduced, self.firmware.chip.timing.exact), control)
     }
@@ -143,7 +120,7 @@ impl Checker {
             Kind::NoBadInterrupt => self.never_at(
                 self.bad_interrupt_code(),
                 "an interrupt without a handler was taken",
-                "The image has no default handler, so every interrupt has one of its own.",
+                "The image has no default handler for an interrupt to reach.",
                 refinement,
             ),
             Kind::NoAssertionFailure if image.symbols.is_empty() => {

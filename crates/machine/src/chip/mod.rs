@@ -98,6 +98,8 @@ pub struct Instruction {
 #[derive(Clone, Debug)]
 pub struct Interrupt {
     pub name: String,
+    /// `None` for an event.
+    pub number: Option<i64>,
     pub runs_handler: bool,
     /// Whether it can happen now.
     pub ready: Expr,

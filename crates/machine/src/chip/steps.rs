@@ -129,8 +129,8 @@ impl Lowering<'_> {
         sources.sort_by_key(|(number, _)| *number);
         let mut earlier_due = Expr::FALSE;
         let mut lowered = Vec::new();
-        for (_, source) in sources {
-            if let Some((interrupt, due)) = diagnostics.keep(self.interrupt(source, &earlier_due)) {
+        for (number, source) in sources {
+            if let Some((interrupt, due)) = diagnostics.keep(self.interrupt(source, number, &earlier_due)) {
                 earlier_due = Expr::or(earlier_due, due.clone());
                 lowered.push((interrupt, due));
             }
@@ -138,7 +138,12 @@ impl Lowering<'_> {
         lowered
     }
 
-    fn interrupt(&mut self, source: &ast::Interrupt, earlier_due: &Expr) -> Result<(Interrupt, Expr)> {
+    fn interrupt(
+        &mut self,
+        source: &ast::Interrupt,
+        number: Option<i64>,
+        earlier_due: &Expr,
+    ) -> Result<(Interrupt, Expr)> {
         let runs_handler = source.number.is_some();
         let mut scope = Scope::default();
         let open = self.optional_call("interrupts_open", Vec::new())?.filter(|_| runs_handler).unwrap_or(Expr::TRUE);
@@ -151,7 +156,7 @@ impl Lowering<'_> {
         let mut body = Stop::Excluded.unless(ready.clone());
         body.extend(self.whole_block(&source.body, &mut scope, source.name.span)?);
         let function = self.step(&source.name.text, 0, body, scope)?;
-        Ok((Interrupt { name: source.name.text.clone(), runs_handler, ready, function }, due))
+        Ok((Interrupt { name: source.name.text.clone(), number, runs_handler, ready, function }, due))
     }
 
     fn condition(&mut self, condition: &syntax::Expr) -> Result<Expr> {

@@ -101,6 +101,12 @@ impl Debug {
         Ok(debug)
     }
 
+    /// Each piece of code with its file and line. A line without code has the first byte of the next.
+    pub fn rows(&self) -> impl Iterator<Item = (Range<u64>, &str, u32)> {
+        let starts = self.empty_lines.iter().map(|&(address, file, line)| (address..address + 1, file, line));
+        self.lines.iter().cloned().chain(starts).map(|(code, file, line)| (code, self.files[file].as_str(), line))
+    }
+
     pub fn line_at(&self, address: u64) -> Option<(&str, u32)> {
         let (code, file, line) = self.lines[..self.lines.partition_point(|(code, ..)| code.start <= address)].last()?;
         code.contains(&address).then(|| (self.files[*file].as_str(), *line))

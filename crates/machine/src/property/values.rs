@@ -245,14 +245,9 @@ impl<'a> Lowering<'a> {
         if debug.lines.is_empty() {
             return Err(Diagnostic::error(span, "the image has no line numbers").help("build it with -gdwarf-2"));
         }
-        let starts = debug.empty_lines.iter().map(|&(address, file, line)| (address..address + 1, file, line));
-        let rows = debug.lines.iter().cloned().chain(starts);
-        let code: Vec<_> = rows
-            .filter(|(_, index, at)| {
-                i64::from(*at) == line && std::path::Path::new(&debug.files[*index]).ends_with(file)
-            })
-            .map(|row| row.0)
-            .collect();
+        let rows =
+            debug.rows().filter(|(_, path, at)| i64::from(*at) == line && std::path::Path::new(path).ends_with(file));
+        let code: Vec<_> = rows.map(|(code, ..)| code).collect();
         if code.is_empty() {
             Err(Diagnostic::error(span, format!("the image has no code for line {line} of {file}")))
         } else {

@@ -131,6 +131,8 @@ pub struct Findings {
     pub deepest: Vec<AtomicU64>,
     /// The atoms that were ever true, and [`STARTED`].
     pub labels: AtomicU64,
+    /// Some state has no successor, because assumptions rule every one out.
+    pub dead_end: AtomicBool,
 }
 
 impl Findings {
@@ -185,6 +187,7 @@ impl<'a> Search<'a> {
             executed: (0..subject.firmware.slots()).map(|_| AtomicBool::new(false)).collect(),
             deepest: subject.stacks.iter().map(|_| AtomicU64::new(0)).collect(),
             labels: AtomicU64::new(0),
+            dead_end: AtomicBool::new(false),
         };
         Self {
             subject,
@@ -255,11 +258,14 @@ impl<'a> Model for FirmwareModel<'a> {
     }
 
     fn expand(&self, stepper: &mut Stepper<'a>, state: State<'_>, out: &mut Successors) {
-        let result = if self.0.limit.get().is_some() {
-            Ok(())
-        } else {
-            stepper.successors(state.key, &mut |key, _| out.push(key, &[]))
-        };
+        if self.0.limit.get().is_some() || Header::unpack(state.key).ending.is_some() {
+            return;
+        }
+        let before = out.len();
+        let result = stepper.successors(state.key, &mut |key, _| out.push(key, &[]));
+        if out.len() == before {
+            self.0.findings.dead_end.store(true, Relaxed);
+        }
         self.finish(result, out);
     }
 

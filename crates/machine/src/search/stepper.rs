@@ -133,9 +133,6 @@ impl<'a> Stepper<'a> {
     }
 
     pub fn successors(&mut self, key: &[u64], visit: &mut impl FnMut(&[u64], &[Record])) -> Result<(), Limit> {
-        if Header::unpack(key).ending.is_some() {
-            return Ok(());
-        }
         self.load(key);
         self.find_ready();
         let ready = self.ready.clone();
