@@ -26,7 +26,8 @@ fn dump(firmware: &Firmware, simulator: &mut Simulator, count: u64) -> Vec<u8> {
 
 /// Whether the datasheet defines the next instruction's result, and it stays away from the peripherals.
 fn is_comparable(firmware: &Firmware, simulator: &mut Simulator) -> bool {
-    let (text, registers) = (firmware.assembly(simulator.pc()), variable(&firmware.chip, "R"));
+    let pc = simulator.pc();
+    let (text, registers) = (firmware.assembly(pc), variable(&firmware.chip, "R"));
     let ram = firmware.chip.memories.iter().find(|memory| memory.filled.is_none()).unwrap();
     let safe = (ram.address & 0xffff) as i64 + 1..((ram.address + ram.length) & 0xffff) as i64 - 64;
     let pair = |low: usize| simulator.get(registers, low + 1) << 8 | simulator.get(registers, low);
@@ -38,7 +39,7 @@ fn is_comparable(firmware: &Firmware, simulator: &mut Simulator) -> bool {
     let mnemonic = text.split(' ').next().unwrap();
     // simavr 1.6 takes some ADIW and SBIW for two words when it skips them. The instruction set manual gives one.
     let skips_word_arithmetic = ["cpse", "sbrc", "sbrs", "sbic", "sbis"].contains(&mnemonic)
-        && firmware.assembly(simulator.pc() + 2).contains("iw ");
+        && firmware.assembly(pc + 2).contains("iw ");
     pointers_are_safe
         && !skips_word_arithmetic
         && (!mnemonic.ends_with("lpm") || safe.contains(&pair(30)))
