@@ -151,6 +151,13 @@ impl<'a> Subject<'a> {
         watch: Watch,
     ) -> Self {
         let (chip, mut program) = (&firmware.chip, firmware.program().clone());
+        // The passes need not work on instructions that the image lacks.
+        let mut is_used = vec![false; chip.instructions.len()];
+        let code = (0..firmware.slots()).filter_map(|slot| firmware.instruction_at(firmware.address_of(slot)));
+        code.for_each(|decoded| is_used[decoded.instruction] = true);
+        for (instruction, _) in chip.instructions.iter().zip(is_used).filter(|(_, is_used)| !is_used) {
+            program.functions[instruction.function.index()].body.clear();
+        }
         let mut observed = ir::Accesses::default();
         for expr in atoms.iter().chain(assumptions.iter().map(|assumption| &assumption.condition)) {
             observed.extend(&program.effects_of(expr).reads);

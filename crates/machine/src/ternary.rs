@@ -232,10 +232,10 @@ impl Pass<'_> {
         self.out.push(Statement::Store { variable, index: Expr::FALSE, value });
     }
 
-    /// If `bits` has any, emits `kind` and takes an answer; else gives zero.
-    fn ask(&mut self, kind: i64, bits: &Expr) -> Expr {
-        let answer = self.assign(Expr::FALSE);
-        let choice = op(Xor, &Expr::Choose(Range::FULL), &ANSWER_FLIP.into());
+    /// Gives `base`. If `bits` has any, it first emits `kind`, and adds the bits of the answer that are `allowed`.
+    fn ask(&mut self, kind: i64, bits: &Expr, base: &Expr, allowed: &Expr) -> Expr {
+        let answer = self.assign(base.clone());
+        let choice = op(Or, base, &op(And, &op(Xor, &Expr::Choose(Range::FULL), &ANSWER_FLIP.into()), allowed));
         let ask = vec![Statement::Emit([kind.into(), bits.clone(), Expr::FALSE]), Statement::Set(answer, choice)];
         self.out.extend(Statement::branch(bits.clone(), ask, Vec::new()));
         Expr::Local(answer)
@@ -243,8 +243,7 @@ impl Pass<'_> {
 
     fn settle(&mut self, pair: Pair) -> Expr {
         let pair = self.keep_pair(pair);
-        let guess = if pair.is_known() { Expr::FALSE } else { self.ask(GUESS, &pair.unknown) };
-        let value = self.keep(op(Or, &pair.ones, &op(And, &guess, &pair.unknown)));
+        let value = if pair.is_known() { pair.ones } else { self.ask(GUESS, &pair.unknown, &pair.ones, &pair.unknown) };
         self.out.extend(self.traced.then(|| Statement::Emit([DECIDED.into(), value.clone(), pair.unknown])));
         value
     }
@@ -367,7 +366,7 @@ impl Pass<'_> {
             }
             Expr::Choose(range) => {
                 let split = self.keep(op(And, &Expr::load(self.split, Expr::FALSE), &range.max.into()));
-                let answer = self.ask(SPLIT, &split);
+                let answer = self.ask(SPLIT, &split, &Expr::FALSE, &(-1).into());
                 let unknown = op(Or, &op(Xor, &split, &range.max.into()), &op(ShiftRight, &answer, &32.into()));
                 let input = self.keep_pair(Pair { ones: Expr::wrap(answer, 32, false), unknown });
                 self.out.extend(
@@ -387,10 +386,28 @@ impl Pass<'_> {
         })
     }
 
+    /// `truth ? then : 0`, as every `&&` is. Most are false, and cost only the test.
+    fn guarded(&mut self, truth: &Pair, then: &Expr) -> Pair {
+        let (ones, unknown) = (self.assign(Expr::FALSE), self.assign(Expr::FALSE));
+        let mut is_known = truth.is_known();
+        let body = self.nested(|pass| {
+            let value = pass.expr(then);
+            let value = pass.keep_pair(value);
+            is_known &= value.is_known();
+            pass.out.push(Statement::Set(ones, op(Multiply, &value.ones, &truth.ones)));
+            pass.out.push(Statement::Set(unknown, op(Xor, &value.possible(), &Expr::Local(ones))));
+        });
+        self.out.extend(Statement::branch(truth.possible(), body, Vec::new()));
+        Pair { ones: Expr::Local(ones), unknown: if is_known { Expr::FALSE } else { Expr::Local(unknown) } }
+    }
+
     /// Each side that may be taken adds to the bits that may be 1, and to those that may be 0.
     fn select(&mut self, condition: &Expr, then: &Expr, otherwise: &Expr) -> Pair {
         let merges = is_plain(then) && is_plain(otherwise);
         let truth = if merges { self.truth(condition) } else { Pair::known(self.decide_truth(condition)) };
+        if otherwise.as_constant() == Some(0) {
+            return self.guarded(&truth, then);
+        }
         let (possible, certain) = (self.assign(Expr::FALSE), self.assign((-1).into()));
         let mut is_known = truth.is_known();
         for (may, side) in [(truth.possible(), then), (Expr::not(truth.ones), otherwise)] {

@@ -2,6 +2,7 @@
 
 mod coverage;
 mod explain;
+mod lookout;
 mod refinement;
 
 use std::collections::BTreeSet;

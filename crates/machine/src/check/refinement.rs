@@ -1,13 +1,12 @@
 //! Search, replay, refine, and search again.
 
-use std::collections::HashMap;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use engine::{Attempt, Automaton, Control, Covering, Infinite, Limit, Model, Order, Path, State, Trail};
+use engine::{Attempt, Automaton, Control, Covering, Infinite, Limit};
 
+use super::lookout::{Lead, look};
 use crate::replay::{self, Candidate, Run};
-use crate::search::{Abstraction, Findings, FirmwareModel, GOAL, Goal, Precision, Search, Stepper};
+use crate::search::{Abstraction, Findings, Goal, Precision, Search};
 use crate::subject::{Ending, Subject};
 
 /// What a search looks for, beside faults.
@@ -47,74 +46,6 @@ struct Round<'a> {
     gap: Option<(Ending, Run)>,
 }
 
-impl Round<'_> {
-    fn traced(&self) -> &Abstraction {
-        self.traced.get_or_init(|| Abstraction::new(self.subject, true))
-    }
-}
-
-enum Lead {
-    /// It meets the target or ends in a fault. For a lasso, where its loop starts.
-    Path(Path, Option<usize>),
-    /// The search is following a loop for more rounds than it can really make.
-    Runaway(Precision),
-}
-
-/// The search looks at where it is going after this many states, and then after each fourfold.
-const FIRST_LOOK: u64 = 1 << 8;
-/// How many states of the way it looks at, and how often one guess must recur there to be suspect.
-const LOOK_LENGTH: usize = 2048;
-const RUNAWAY_GUESSES: usize = 40;
-
-/// Stops a search at a goal. A loop whose bound is guessed may never reach one, so it stops a runaway too.
-struct Lookout<'a, 's> {
-    model: &'a FirmwareModel<'s>,
-    search: &'a Search<'s>,
-    round: &'a Round<'a>,
-    stored: AtomicU64,
-    lead: OnceLock<Lead>,
-}
-
-impl Lookout<'_, '_> {
-    fn runaway(&self, mut path: Path) -> Option<Precision> {
-        path.truncate(LOOK_LENGTH);
-        if path.len() < RUNAWAY_GUESSES {
-            return None;
-        }
-        let candidate = Candidate::new(self.search.retrace(self.round.traced(), &path).ok()?, None);
-        let mut guesses: HashMap<u64, usize> = HashMap::new();
-        candidate
-            .records
-            .iter()
-            .filter(|record| record.guessed)
-            .for_each(|record| *guesses.entry(record.pc).or_default() += 1);
-        guesses.into_values().find(|&count| count >= RUNAWAY_GUESSES)?;
-        let solution = replay::solve(self.round.subject, &candidate, self.search.precision);
-        solution.finer.filter(|finer| solution.script.is_none() && finer.erase == self.search.precision.erase)
-    }
-}
-
-impl<'s> engine::Observer<FirmwareModel<'s>> for Lookout<'_, 's> {
-    fn stored(&self, stepper: &mut Stepper<'s>, state: State<'_>, trail: Trail<'_>) -> engine::Flow {
-        let stored = self.stored.fetch_add(1, Relaxed);
-        let lead = if self.model.labels(stepper, state) >> GOAL == 1 {
-            Some(Lead::Path(trail.path(), None))
-        } else if stored >= FIRST_LOOK && stored.is_power_of_two() && stored.ilog2().is_multiple_of(2) {
-            self.runaway(trail.path()).map(Lead::Runaway)
-        } else {
-            None
-        };
-        lead.map_or(engine::Flow::Continue, |lead| {
-            self.lead.get_or_init(|| lead);
-            engine::Flow::Stop
-        })
-    }
-
-    fn failed(&self, _: &mut Stepper<'s>, _: Trail<'_>) -> engine::Flow {
-        engine::Flow::Stop
-    }
-}
-
 impl<'a> Refinement<'a> {
     pub fn new(precision: Precision, control: &'a Control) -> Self {
         Self { precision, states: 0, control }
@@ -142,11 +73,10 @@ impl<'a> Refinement<'a> {
         let (model, target, control) = (search.model(), round.target, search.control);
         let ran_out = || search.limit.get().map_or(Ok(()), |&limit| Err(limit));
         if !matches!(target, Target::Starvation(_)) {
-            let lookout = Lookout { model: &model, search, round, stored: AtomicU64::new(0), lead: OnceLock::new() };
-            let exploration = engine::explore(&model, control, Order::Mixed, &lookout);
+            let (lead, exploration) = look(&model, search, &round.traced);
             *states = exploration.counts.states;
             ran_out()?;
-            match (lookout.lead.into_inner(), exploration.end) {
+            match (lead, exploration.end) {
                 (Some(lead), _) => return Ok(Some(lead)),
                 (None, engine::End::Limit(limit)) => return Err(limit),
                 (None, _) => {}
@@ -179,7 +109,7 @@ impl<'a> Refinement<'a> {
                 }));
             }
         };
-        let legs = search.retrace(round.traced(), &path)?;
+        let legs = search.retrace(&round.traced, &path)?;
         let candidate = Candidate::new(legs, loop_start.map(|start| start + 1));
         let replay::Solution { script, finer } = replay::solve(subject, &candidate, precision);
         let refine = |finer: Option<Precision>| Ok(finer.map_or(Attempt::Done(Conclusion::Imprecise), Attempt::Refine));

@@ -35,6 +35,8 @@ pub struct Symbol {
     pub address: u64,
     pub size: u64,
     pub is_data: bool,
+    /// It belongs to no section, so it may be a mere number.
+    pub is_absolute: bool,
 }
 
 impl Image {
@@ -72,14 +74,15 @@ impl Image {
             .filter(|symbol| symbol.section_index().is_some() || symbol.is_global() && !symbol.is_undefined())
         {
             let name = symbol.name().map_err(damaged)?;
-            let is_label = symbol.section_index().is_some() || symbol.address() != 0;
-            if is_label && !name.is_empty() && !name.starts_with(['.', '$']) && symbol.kind() != SymbolKind::Section {
+            if !name.is_empty() && !name.starts_with(['.', '$']) && symbol.kind() != SymbolKind::Section {
+                let is_absolute = symbol.section_index().is_none();
                 let is_data = symbol.kind() == SymbolKind::Data;
                 image.symbols.push(Symbol {
                     name: name.into(),
                     address: symbol.address(),
                     size: symbol.size(),
                     is_data,
+                    is_absolute,
                 });
             }
         }
@@ -128,14 +131,16 @@ impl Image {
         let before = &self.symbols[..self.symbols.partition_point(|symbol| symbol.address <= address)];
         let sized =
             before.iter().rev().find(|symbol| symbol.size > 0).filter(|symbol| address < symbol.address + symbol.size);
-        sized.or(before.last().filter(|symbol| symbol.size == 0))
+        sized.or(before.iter().rfind(|symbol| !symbol.is_absolute).filter(|symbol| symbol.size == 0))
     }
 
     /// The addresses of a function's code, copies that were inlined included.
     pub fn code_of(&self, function: &str) -> Vec<std::ops::Range<u64>> {
         // Compilers name their specialised copies `name.part.0` and the like.
-        let named =
-            self.symbols.iter().filter(|symbol| !symbol.is_data && symbol.name.split('.').next() == Some(function));
+        let named = self
+            .symbols
+            .iter()
+            .filter(|symbol| !symbol.is_data && !symbol.is_absolute && symbol.name.split('.').next() == Some(function));
         let described = self.debug.functions.iter().filter(|(name, _)| name == function).map(|(_, code)| code.clone());
         named.map(|symbol| symbol.address..symbol.address + symbol.size.max(1)).chain(described).collect()
     }

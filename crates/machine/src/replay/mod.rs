@@ -43,10 +43,15 @@ pub struct Solution {
     pub finer: Option<Precision>,
 }
 
-pub fn solve(subject: &Subject<'_>, candidate: &Candidate, precision: &Precision) -> Solution {
+fn follow<'a>(subject: &'a Subject<'_>, candidate: &'a Candidate, precision: &Precision) -> (Symbolic<'a>, Vec<Bit>) {
     let mut symbolic = Symbolic::new(subject.firmware, &subject.program, precision.timed);
     candidate.records.iter().for_each(|record| symbolic.follow(record));
     let conditions: Vec<Bit> = symbolic.conditions.iter().map(|&(_, condition)| condition).collect();
+    (symbolic, conditions)
+}
+
+pub fn solve(subject: &Subject<'_>, candidate: &Candidate, precision: &Precision) -> Solution {
+    let (mut symbolic, conditions) = follow(subject, candidate, precision);
     let since = |first: usize| {
         symbolic.conditions.iter().filter(|(step, _)| *step >= first).map(|&(_, condition)| condition).collect()
     };
@@ -59,6 +64,20 @@ pub fn solve(subject: &Subject<'_>, candidate: &Candidate, precision: &Precision
         Answer::Satisfiable => (Some(script(&symbolic, candidate)), suspects),
     };
     Solution { finer: refine(&symbolic, &blamed, precision), script }
+}
+
+/// A finer model, if the run is not real and a guess at one of these addresses is to blame.
+pub fn refute_at(
+    subject: &Subject<'_>,
+    candidate: &Candidate,
+    precision: &Precision,
+    addresses: &[u64],
+) -> Option<Precision> {
+    let (mut symbolic, conditions) = follow(subject, candidate, precision);
+    let Answer::Conflict(positions) = symbolic.circuit.solve(&conditions, MAX_CONFLICTS) else { return None };
+    positions.iter().find(|&&at| addresses.contains(&candidate.records[symbolic.conditions[at].0].pc))?;
+    let blamed: Vec<_> = positions.into_iter().map(|at| conditions[at]).collect();
+    refine(&symbolic, &blamed, precision).filter(|finer| finer.erase == precision.erase)
 }
 
 fn script(symbolic: &Symbolic<'_>, candidate: &Candidate) -> Script {

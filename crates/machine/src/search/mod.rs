@@ -127,6 +127,8 @@ impl Header {
 pub struct Findings {
     /// Per slot of the firmware.
     pub executed: Vec<AtomicBool>,
+    /// Per slot: whether a step that made a guess ended there.
+    pub follows_guess: Vec<AtomicBool>,
     /// Per stack.
     pub deepest: Vec<AtomicU64>,
     /// The atoms that were ever true, and [`STARTED`].
@@ -138,10 +140,9 @@ pub struct Findings {
 impl Findings {
     /// Reads before it writes, so that threads share these lines of the cache.
     #[inline]
-    fn note(&self, slot: Option<usize>, progress: &Progress) {
-        if let Some(executed) = slot.map(|slot| &self.executed[slot]).filter(|executed| !executed.load(Relaxed)) {
-            executed.store(true, Relaxed);
-        }
+    fn note(&self, executed: Option<usize>, after_guess: Option<usize>, progress: &Progress) {
+        let flags = [executed.map(|slot| &self.executed[slot]), after_guess.map(|slot| &self.follows_guess[slot])];
+        flags.into_iter().flatten().filter(|flag| !flag.load(Relaxed)).for_each(|flag| flag.store(true, Relaxed));
         if progress.started {
             let (deepest, labels) = (&self.deepest[usize::from(progress.stack)], progress.atoms | 1 << STARTED);
             if deepest.load(Relaxed) < progress.depth {
@@ -164,7 +165,7 @@ pub struct Goal {
 
 /// One search at one precision.
 pub struct Search<'a> {
-    subject: &'a Subject<'a>,
+    pub subject: &'a Subject<'a>,
     abstraction: &'a Abstraction,
     pub precision: &'a Precision,
     pub control: &'a Control,
@@ -183,8 +184,10 @@ impl<'a> Search<'a> {
         goal: Goal,
         control: &'a Control,
     ) -> Self {
+        let per_slot = || (0..subject.firmware.slots()).map(|_| AtomicBool::new(false)).collect();
         let findings = Findings {
-            executed: (0..subject.firmware.slots()).map(|_| AtomicBool::new(false)).collect(),
+            executed: per_slot(),
+            follows_guess: per_slot(),
             deepest: subject.stacks.iter().map(|_| AtomicU64::new(0)).collect(),
             labels: AtomicU64::new(0),
             dead_end: AtomicBool::new(false),
@@ -209,9 +212,9 @@ impl<'a> Search<'a> {
         FirmwareModel(self)
     }
 
-    /// The steps that lead to each state of a path from the one before.
-    pub fn retrace(&self, traced: &Abstraction, path: &[OwnedState]) -> Result<Vec<Vec<Record>>, Limit> {
-        let mut stepper = Stepper::new(self, traced);
+    /// The steps that lead to each state of a path from the one before. `traced` keeps the code that shows them.
+    pub fn retrace(&self, traced: &OnceLock<Abstraction>, path: &[OwnedState]) -> Result<Vec<Vec<Record>>, Limit> {
+        let mut stepper = Stepper::new(self, traced.get_or_init(|| Abstraction::new(self.subject, true)));
         let mut legs = Vec::new();
         for (at, target) in path.iter().enumerate() {
             let mut leg = None;

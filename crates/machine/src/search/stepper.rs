@@ -225,7 +225,8 @@ impl<'a> Stepper<'a> {
             }
             let (Ok(taken), None) = (taken, header.ending) else { return };
             header.pc = self.machine.pc();
-            findings.note(subject.firmware.slot(pc).filter(|_| taken.executed), &header.progress);
+            let after_guess = asked.then(|| subject.firmware.slot(header.pc)).flatten();
+            findings.note(subject.firmware.slot(pc).filter(|_| taken.executed), after_guess, &header.progress);
             self.erase_freed_stack();
 
             let changes_function = self

@@ -38,8 +38,8 @@ fn is_comparable(firmware: &Firmware, simulator: &mut Simulator) -> bool {
     });
     let mnemonic = text.split(' ').next().unwrap();
     // simavr 1.6 takes some ADIW and SBIW for two words when it skips them. The instruction set manual gives one.
-    let skips_word_arithmetic = ["cpse", "sbrc", "sbrs", "sbic", "sbis"].contains(&mnemonic)
-        && firmware.assembly(pc + 2).contains("iw ");
+    let skips_word_arithmetic =
+        ["cpse", "sbrc", "sbrs", "sbic", "sbis"].contains(&mnemonic) && firmware.assembly(pc + 2).contains("iw ");
     pointers_are_safe
         && !skips_word_arithmetic
         && (!mnemonic.ends_with("lpm") || safe.contains(&pair(30)))

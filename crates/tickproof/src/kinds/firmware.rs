@@ -70,7 +70,7 @@ struct FirmwareJob {
     checker: Checker,
     properties: Vec<Property>,
     wants_coverage: bool,
-    unreached: OnceLock<Result<Vec<Place>, String>>,
+    unreached: OnceLock<Result<Vec<(Place, bool)>, String>>,
 }
 
 pub fn load(request: &Request, inputs: &mut Inputs) -> Result<Box<dyn Job>, Diagnostics> {
@@ -240,14 +240,14 @@ impl Job for FirmwareJob {
 
     fn tables(&self, _: &[Outcome]) -> Vec<report::Table> {
         let Some(unreached) = self.unreached.get() else { return Vec::new() };
+        let row = |(place, wholly): &(Place, bool)| {
+            vec![place.file.clone(), place.line.to_string(), if *wholly { "all" } else { "part" }.into()]
+        };
         let (title, rows) = match unreached {
             Ok(places) if places.is_empty() => ("No line was found to be unreachable".into(), Vec::new()),
-            Ok(places) => (
-                "Lines never reached".into(),
-                places.iter().map(|place| vec![place.file.clone(), place.line.to_string()]).collect(),
-            ),
+            Ok(places) => ("Lines never reached".into(), places.iter().map(row).collect()),
             Err(reason) => (format!("Coverage is unknown: {reason}"), Vec::new()),
         };
-        vec![report::Table { title, columns: vec!["file".into(), "line".into()], rows }]
+        vec![report::Table { title, columns: vec!["file".into(), "line".into(), "code that never runs".into()], rows }]
     }
 }

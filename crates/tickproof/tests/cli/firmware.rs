@@ -100,7 +100,9 @@ fn assumptions_constrain_inputs_and_empty_proofs_say_so() {
     assert_mentions(&image.expect("no-assertion-failure", &[], "holds"), "no assertion");
     let coverage = image.run(&["--coverage", "--assume", "ADC < 4"]).stdout;
     assert!(
-        coverage.split_once("Lines never reached").is_some_and(|(_, lines)| lines.trim_end().ends_with(" 3")),
+        coverage
+            .split_once("Lines never reached")
+            .is_some_and(|(_, lines)| lines.contains(" 3 ") && !lines.contains(" 2 ")),
         "{coverage}"
     );
 }
