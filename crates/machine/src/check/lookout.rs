@@ -13,7 +13,7 @@ use crate::subject::Ending;
 /// A search that has stored more states than this may have found its goal by a detour.
 const DIRECT_STATES: u64 = 2000;
 /// A shortest path to the goal is then sought among this many.
-const SHORTENING_STATES: u64 = 40_000;
+const SHORTENING_STATES: u64 = 15_000;
 
 pub enum Lead {
     /// It meets the target or ends in a fault. For a lasso, where its loop starts.

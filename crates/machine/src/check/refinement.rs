@@ -134,7 +134,11 @@ impl<'a> Refinement<'a> {
                 round.gap = Some((ending, run));
                 refine(Some(precision.clone()))
             }
-            None => Ok(Attempt::Done(Conclusion::Found(run))),
+            None => {
+                let is_about_last_state = matches!(round.target, Target::Invariant) || run.ended.is_some();
+                let plainer = is_about_last_state.then(|| script.without_detours(&run, subject, control)).flatten();
+                Ok(Attempt::Done(Conclusion::Found(plainer.unwrap_or(run))))
+            }
         }
     }
 }

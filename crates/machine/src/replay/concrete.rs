@@ -6,6 +6,7 @@ use engine::{Control, Limit};
 use ir::VariableId;
 use jit::Tiering;
 
+use crate::chip::event;
 use crate::simulator::{Action, Processor, Simulator};
 use crate::subject::{Aftermath, Ended, Ending, Progress, Subject};
 
@@ -19,6 +20,7 @@ pub struct Script {
 }
 
 /// What to do, and what the abstract run expects of it.
+#[derive(Clone)]
 pub struct ScriptStep {
     pub action: Action,
     pub pc: u64,
@@ -176,6 +178,26 @@ impl Script {
             control.poll()?;
         }
         Ok(None)
+    }
+
+    /// A run to the same last state's atoms with fewer interrupts, if leaving out all but the last few still gets there.
+    /// `run` is this script's, and has no loop.
+    pub fn without_detours(&self, run: &Run, subject: &Subject<'_>, control: &Control) -> Option<Run> {
+        let (mut episodes, mut open) = (Vec::new(), Vec::new());
+        for (at, frame) in run.frames[..run.frames.len() - 1].iter().enumerate() {
+            if matches!(frame.action, Action::Interrupt(_)) {
+                open.push(at);
+            } else if frame.events & 1 << event::INTERRUPT_RETURN != 0 {
+                episodes.extend(open.pop().map(|start| start..=at));
+            }
+        }
+        [0, 1, 2, 4].into_iter().take_while(|&kept| kept < episodes.len()).find_map(|kept| {
+            let mut is_kept = vec![true; self.steps.len()];
+            episodes[..episodes.len() - kept].iter().for_each(|episode| is_kept[episode.clone()].fill(false));
+            let steps = self.steps.iter().zip(is_kept).filter(|(_, is_kept)| *is_kept).map(|(step, _)| step.clone());
+            let shorter = Self { power_on: self.power_on.clone(), steps: steps.collect(), loop_start: None };
+            shorter.replay(subject, control).ok().flatten()
+        })
     }
 
     /// The run, if going round the script's loop ends in a reset. That can take millions of rounds, so hot code is

@@ -89,8 +89,10 @@ fn compare(name: &str, folder: &std::path::Path) {
         {
             listing.push(firmware.assembly(simulator.pc()));
             covered.insert(firmware.instruction_at(simulator.pc()).unwrap().instruction);
-            cycles +=
-                firmware.step(&mut simulator, Action::Run, &mut Vec::new()).expect(&listing[listing.len() - 1]).cycles;
+            cycles += firmware
+                .step(&mut simulator, Action::Run, &mut Vec::new())
+                .unwrap_or_else(|fault| panic!("{fault:?} in {listing:?}"))
+                .cycles;
         }
         start[4] = listing.len() as u8;
         input.extend(start);

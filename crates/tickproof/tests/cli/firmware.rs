@@ -50,7 +50,7 @@ fn the_example_shows_its_torn_write() {
         run.status == 1 && run.stdout.contains("level = 511") && run.stdout.contains("INT0: interrupts before"),
         "{run:?}"
     );
-    assert!(run.stdout.lines().count() < 40, "{}", run.stdout);
+    assert!(run.stdout.lines().count() < 28, "{}", run.stdout);
     assert!(Folder::new().run(arguments.into_iter().chain(["--every-step"])).stdout.contains("R[24] = "));
     assert_eq!(Folder::new().run(arguments.into_iter().chain(["--cflags", "-DFIXED"])).status, 0);
 }
@@ -120,6 +120,41 @@ fn fairness_and_exact_timers_rule_runs_out() {
     image.expect("<> ticks", &["--timers", "exact"], "holds");
     image.expect("[] !late", &[], "violated");
     image.expect("[] !late", &["--timers", "exact", "--clock", "16MHz"], "holds");
+}
+
+#[test]
+fn exact_timers_count_cycles() {
+    let image = Image::new(
+        "volatile uint8_t overflows, count, done; volatile uint16_t wide;
+        ISR(TIMER2_OVF_vect) { overflows++; }
+        int main(void) { TCCR0B = _BV(CS01); TCCR1B = _BV(CS10); __builtin_avr_delay_cycles(800); count = TCNT0; wide = TCNT1;
+            TIMSK2 = _BV(TOIE2); TCCR2B = _BV(CS20); sei(); __builtin_avr_delay_cycles(1000); cli(); done = 1; for (;;) {} }",
+    );
+    image.expect(
+        "<> (done && count / 2 == 50 && wide >= 800 && wide < 810 && overflows == 4)",
+        &["--timers", "exact"],
+        "holds",
+    );
+}
+
+#[test]
+fn interrupts_come_from_each_peripheral_once_it_is_started() {
+    for (vector, enable, start) in [
+        ("ADC", "ADCSRA = _BV(ADEN) | _BV(ADIE)", "ADCSRA |= _BV(ADSC)"),
+        ("SPI_STC", "SPCR = _BV(SPIE) | _BV(SPE) | _BV(MSTR)", "SPDR = 1"),
+        ("USART_TX", "UCSR0B = _BV(TXCIE0) | _BV(TXEN0)", "UDR0 = 1"),
+        ("PCINT1", "PCICR = _BV(PCIE1)", "PCMSK1 = 4"),
+        ("TWI", "TWCR = _BV(TWIE)", "TWCR |= _BV(TWEN)"),
+        ("TIMER1_COMPB", "TIMSK1 = _BV(OCIE1B)", "TCCR1B = 1"),
+    ] {
+        let image = Image::new(&format!(
+            "volatile uint8_t started;
+            ISR({vector}_vect) {{ assert(!started); }}
+            int main(void) {{ {enable}; sei(); started = 0; started = 1; {start}; for (;;) {{}} }}"
+        ));
+        image.expect("no-assertion-failure", &[], "violated");
+        image.expect("[] (started || SP > 0x8fb)", &[], "holds");
+    }
 }
 
 #[test]
