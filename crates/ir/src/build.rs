@@ -59,6 +59,7 @@ impl Expr {
     pub const FALSE: Self = Self::Constant(0);
     pub const TRUE: Self = Self::Constant(1);
 
+    #[inline]
     pub fn as_constant(&self) -> Option<i64> {
         match self {
             Self::Constant(value) => Some(*value),
@@ -226,10 +227,12 @@ impl Program {
         FunctionId(self.functions.len() as u32 - 1)
     }
 
+    #[inline]
     pub fn variable(&self, id: VariableId) -> &Variable {
         &self.variables[id.index()]
     }
 
+    #[inline]
     pub fn function(&self, id: FunctionId) -> &Function {
         &self.functions[id.index()]
     }
@@ -248,6 +251,7 @@ impl Program {
 
 impl Variable {
     /// The valid indices.
+    #[inline]
     pub fn indices(&self) -> Range {
         Range::new(0, self.initial.len() as i64 - 1)
     }

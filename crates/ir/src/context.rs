@@ -42,6 +42,7 @@ pub struct Choices {
 
 impl Choices {
     /// Starts again with these answers. One outside its range is clamped.
+    #[inline]
     pub fn replay(&mut self, values: &[i64]) {
         self.values.clear();
         self.values.extend(values);
@@ -49,6 +50,7 @@ impl Choices {
     }
 
     /// The answers given since the last `replay` or `advance`.
+    #[inline]
     pub fn made(&self) -> &[i64] {
         &self.values[..self.maxima.len()]
     }

@@ -103,10 +103,12 @@ impl Layout {
         self.initial.len()
     }
 
+    #[inline]
     pub fn initial(&self) -> &[u64] {
         &self.initial
     }
 
+    #[inline]
     pub fn initial_scratch(&self) -> &[i64] {
         &self.scratch
     }
@@ -126,10 +128,12 @@ impl Layout {
         }
     }
 
+    #[inline]
     pub fn get(&self, state: &[u64], variable: VariableId, index: usize) -> i64 {
         self.field(variable, index).get(state)
     }
 
+    #[inline]
     pub fn set(&self, state: &mut [u64], variable: VariableId, index: usize, value: i64) {
         self.field(variable, index).set(state, value);
     }

@@ -6,10 +6,12 @@ impl Range {
     pub const FULL: Self = Self::new(i64::MIN, i64::MAX);
     pub const BOOLEAN: Self = Self::new(0, 1);
 
+    #[inline]
     pub const fn new(min: i64, max: i64) -> Self {
         Self { min, max }
     }
 
+    #[inline]
     pub const fn single(value: i64) -> Self {
         Self::new(value, value)
     }

@@ -94,6 +94,7 @@ impl Machine {
         }
     }
 
+    #[inline]
     pub fn code(&self) -> &Arc<Code> {
         &self.code
     }

@@ -41,10 +41,12 @@ impl Code {
         Arc::new(Self { outlines, layout: Layout::new(&program), program, tiering, compiler: OnceLock::new() })
     }
 
+    #[inline]
     pub fn program(&self) -> &Program {
         &self.program
     }
 
+    #[inline]
     pub fn layout(&self) -> &Layout {
         &self.layout
     }
@@ -163,6 +165,7 @@ impl Runner {
         self.machine.install(&batch);
     }
 
+    #[inline]
     pub fn code(&self) -> &Arc<Code> {
         self.machine.code()
     }
@@ -181,6 +184,7 @@ impl Runner {
         self.machine.parts().1.events.clear();
     }
 
+    #[inline]
     pub fn choices(&mut self) -> &mut Choices {
         &mut self.machine.parts().1.choices
     }

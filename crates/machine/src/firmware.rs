@@ -100,9 +100,9 @@ impl Firmware {
 
     #[inline]
     pub fn slot(&self, address: u64) -> Option<usize> {
-        let (offset, unit) =
-            (u32::try_from(address.checked_sub(self.code_start)?).ok()?, self.chip.settings.instruction_unit as u32);
-        Some((offset / unit) as usize).filter(|&slot| offset % unit == 0 && slot < self.code.len())
+        let (offset, shift) =
+            (address.checked_sub(self.code_start)?, self.chip.settings.instruction_unit.trailing_zeros());
+        Some((offset >> shift) as usize).filter(|&slot| offset.trailing_zeros() >= shift && slot < self.code.len())
     }
 
     pub fn address_of(&self, slot: usize) -> u64 {

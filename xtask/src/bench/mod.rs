@@ -147,7 +147,7 @@ impl Bench {
     /// Times a peer. If it finishes, its output must contain `expected`.
     pub fn time_peer(&self, command: &mut Command, expected: &str) -> Result<Measurement> {
         let run = self.time(command)?;
-        if run.status.is_some() && !run.stdout.contains(expected) {
+        if run.status.is_some() && !run.stdout.contains(expected) && !run.stderr.contains(expected) {
             return Err(format!("{command:?} did not print `{expected}`:\n{}{}", run.stdout, run.stderr).into());
         }
         Ok(run)

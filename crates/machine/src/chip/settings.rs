@@ -94,6 +94,10 @@ impl Settings {
             (Slot::Numbers(_), _) => return Err(Diagnostic::error(name.span, "this takes a first and a last address")),
             _ => return Err(Diagnostic::error(name.span, "this takes one value")),
         }
+        if self.instruction_unit == 3 {
+            self.instruction_unit = 1;
+            return Err(Diagnostic::error(name.span, "a unit has 1, 2 or 4 bytes"));
+        }
         Ok(())
     }
 }

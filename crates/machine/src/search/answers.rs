@@ -28,10 +28,12 @@ fn lowest(bits: u64) -> u64 {
 
 impl Answers {
     /// The answers that the code has not yet taken.
+    #[inline]
     pub fn remaining(&self) -> &[i64] {
         &self.answers[self.asked..]
     }
 
+    #[inline]
     pub fn any_asked(&self) -> bool {
         self.asked > 0
     }

@@ -68,7 +68,21 @@ pub struct Abstraction {
     erasable: Cells,
 }
 
+/// A word of the state, some of its bits, and their new contents.
+type Patch = (usize, u64, u64);
+
 impl Abstraction {
+    /// What makes some cells unknown, a word at a time.
+    fn erasure(&self, dead: Cells) -> Vec<Patch> {
+        let mut patches: BTreeMap<usize, (u64, u64)> = BTreeMap::new();
+        for (_, field) in self.cells.iter().enumerate().filter(|(cell, _)| (dead & self.erasable) >> cell & 1 == 1) {
+            let (bits, unknown) = patches.entry(field.word as usize).or_default();
+            *bits |= field.mask() << field.shift;
+            erase(Field { word: 0, ..*field }, std::slice::from_mut(unknown));
+        }
+        patches.into_iter().map(|(word, (bits, unknown))| (word, bits, unknown)).collect()
+    }
+
     pub fn new(subject: &Subject<'_>, traced: bool) -> Self {
         let ternary::Ternary { program, returned_unknown, split } =
             ternary::transform(&subject.firmware.chip, &subject.program, traced);

@@ -5,7 +5,7 @@ use ir::{Fault, Field, FunctionId, Storage, VariableId};
 
 use super::answers::{Answers, Question};
 use super::chunks::Workspace;
-use super::{Abstraction, Header, Search};
+use super::{Abstraction, Header, Patch, Search};
 use crate::chip::{Steps, event};
 use crate::simulator::{Action, Processor, scratch_index};
 use crate::subject::{Aftermath, Ending};
@@ -75,6 +75,7 @@ impl Processor for Machine<'_> {
 }
 
 /// Makes an element wholly unknown.
+#[inline]
 pub fn erase(field: Field, words: &mut [u64]) {
     field.set(words, (field.mask() ^ field.mask() >> (field.bits / 2)) as i64);
 }
@@ -86,6 +87,8 @@ pub struct Stepper<'a> {
     after: Aftermath,
     key: Vec<u64>,
     ready: Vec<usize>,
+    /// Per slot, once a state has been there.
+    erasures: Vec<Option<Vec<Patch>>>,
     split: usize,
     returned_unknown: usize,
 }
@@ -119,6 +122,7 @@ impl<'a> Stepper<'a> {
             after: Aftermath::default(),
             key,
             ready: Vec::new(),
+            erasures: vec![None; search.subject.firmware.slots()],
             split,
             returned_unknown,
         }
@@ -284,10 +288,10 @@ impl<'a> Stepper<'a> {
     fn erase_dead_cells(&mut self, pc: u64) {
         let subject = self.search.subject;
         let Some(slot) = subject.firmware.slot(pc).filter(|_| self.search.precision.erase) else { return };
-        let mut dead = !subject.flow.live[slot] & self.abstraction.erasable;
-        while dead != 0 {
-            erase(self.abstraction.cells[dead.trailing_zeros() as usize], &mut self.machine.space.words);
-            dead &= dead - 1;
+        let abstraction = self.abstraction;
+        let patches = self.erasures[slot].get_or_insert_with(|| abstraction.erasure(!subject.flow.live[slot]));
+        for &(word, bits, unknown) in patches.iter() {
+            self.machine.space.words[word] = self.machine.space.words[word] & !bits | unknown;
         }
     }
 }
