@@ -208,7 +208,7 @@ fn matters(run: &Run, at: usize) -> bool {
 
 fn action(firmware: &Firmware, frame: &Frame, context: &str) -> outcome::Action {
     let mut text = match frame.action {
-        Action::Interrupt(index) if !firmware.chip.interrupts[index].runs_handler => "strikes".into(),
+        Action::Interrupt(index) if !firmware.chip.interrupts[index].runs_handler() => "strikes".into(),
         Action::Interrupt(_) => format!("interrupts before `{}`", firmware.assembly(frame.pc)),
         _ if frame.executed => firmware.assembly(frame.pc),
         _ => "sleeps".into(),

@@ -142,7 +142,7 @@ impl Checker {
                 sentences.push(format!("These interrupts keep coming while they can: {}.", fair.join(", ")));
             }
         }
-        if chip.interrupts.iter().any(|interrupt| !interrupt.runs_handler) {
+        if chip.interrupts.iter().any(|interrupt| !interrupt.runs_handler()) {
             sentences.push(format!(
                 "The clock runs at {} Hz (--clock), and the watchdog at its nominal rate.",
                 chip.clock()

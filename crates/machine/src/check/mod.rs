@@ -275,11 +275,16 @@ impl Checker {
             let subject = self.subject(std::slice::from_ref(waiting), watch);
             refinement.precision.events = false;
             // A run that overflows its stack has too many ways to unfold for the search for loops.
-            if let conclusion @ Conclusion::Found(_) = refinement.conclude(&subject, Target::Faults)? {
-                return Ok(self.explain(&subject, conclusion, None));
-            }
+            let ever_waits = match refinement.conclude(&subject, Target::Faults)? {
+                conclusion @ Conclusion::Found(_) => return Ok(self.explain(&subject, conclusion, None)),
+                Conclusion::Exhausted(findings) => findings.labels.load(Relaxed) & 1 == 1,
+                _ => true,
+            };
             let starved = Automaton::new(&Ltl::Atom(0).always().eventually()).expect("this formula is small");
-            if let conclusion @ Conclusion::Found(_) = refinement.conclude(&subject, Target::Starvation(&starved))? {
+            if ever_waits
+                && let conclusion @ Conclusion::Found(_) =
+                    refinement.conclude(&subject, Target::Starvation(&starved))?
+            {
                 return Ok(self.explain(&subject, conclusion, Some(Ending::Reset)));
             }
         }

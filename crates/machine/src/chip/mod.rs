@@ -100,11 +100,16 @@ pub struct Interrupt {
     pub name: String,
     /// `None` for an event.
     pub number: Option<i64>,
-    pub runs_handler: bool,
     /// Whether it can happen now.
     pub ready: Expr,
     /// Makes it happen, if it can. Returns its cycles.
     pub function: FunctionId,
+}
+
+impl Interrupt {
+    pub fn runs_handler(&self) -> bool {
+        self.number.is_some()
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -156,7 +156,7 @@ impl Lowering<'_> {
         let mut body = Stop::Excluded.unless(ready.clone());
         body.extend(self.whole_block(&source.body, &mut scope, source.name.span)?);
         let function = self.step(&source.name.text, 0, body, scope)?;
-        Ok((Interrupt { name: source.name.text.clone(), number, runs_handler, ready, function }, due))
+        Ok((Interrupt { name: source.name.text.clone(), number, ready, function }, due))
     }
 
     fn condition(&mut self, condition: &syntax::Expr) -> Result<Expr> {
@@ -189,7 +189,7 @@ impl Lowering<'_> {
         let mut ready = Vec::new();
         for group in interrupts.chunks(Steps::GROUP) {
             let mask = |handlers: bool| {
-                let members = (0..).zip(group).filter(|(_, (interrupt, _))| interrupt.runs_handler == handlers);
+                let members = (0..).zip(group).filter(|(_, (interrupt, _))| interrupt.runs_handler() == handlers);
                 members.fold(Expr::FALSE, |mask, (bit, (interrupt, _))| {
                     Expr::binary(BinaryOp::Or, mask, Expr::select(interrupt.ready.clone(), (1 << bit).into(), 0.into()))
                 })

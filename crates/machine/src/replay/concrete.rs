@@ -118,7 +118,7 @@ impl Player<'_> {
     /// Takes an event that is due, and says whether it ends the run with a reset.
     fn resets(&mut self) -> bool {
         let mut events =
-            self.subject.firmware.chip.interrupts.iter().enumerate().filter(|(_, interrupt)| !interrupt.runs_handler);
+            self.subject.firmware.chip.interrupts.iter().enumerate().filter(|(_, interrupt)| !interrupt.runs_handler());
         events.any(|(index, _)| {
             let taken = self.subject.advance(
                 &mut self.simulator,

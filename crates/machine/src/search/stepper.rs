@@ -161,7 +161,7 @@ impl<'a> Stepper<'a> {
             while possible != 0 {
                 let index = group * Steps::GROUP + possible.trailing_zeros() as usize;
                 self.ready
-                    .extend((self.search.precision.events || chip.interrupts[index].runs_handler).then_some(index));
+                    .extend((self.search.precision.events || chip.interrupts[index].runs_handler()).then_some(index));
                 possible &= possible - 1;
             }
         }

@@ -168,6 +168,10 @@ fn the_watchdog_is_counted_at_the_clock() {
     image.expect("no-watchdog-reset", &["--clock", "2MHz"], "holds");
     image.expect("[] !reset_seen", &[], "violated");
     image.expect("[] !reset_seen", &["--clock", "2MHz"], "holds");
+
+    let waiting = Image::new("int main(void) { wdt_enable(WDTO_1S); for (;;) { wdt_reset(); while (PINB & 1) {} } }");
+    assert_mentions(&waiting.expect("no-watchdog-reset", &[], "violated"), "cycles after power-on");
+    waiting.expect("no-watchdog-reset", &["--assume", "!(PINB & 1)"], "holds");
 }
 
 #[test]
