@@ -131,6 +131,8 @@ pub struct Subject<'a> {
     /// The first is the main stack.
     pub stacks: &'a [Stack],
     pub program: Program,
+    /// The atoms, which alone make one subject's program differ from another's.
+    pub conditions: Vec<Expr>,
     /// What atoms and assumptions read.
     pub observed: ir::Accesses,
     pub watch: Watch,
@@ -158,6 +160,7 @@ impl<'a> Subject<'a> {
         for (instruction, _) in chip.instructions.iter().zip(is_used).filter(|(_, is_used)| !is_used) {
             program.functions[instruction.function.index()].body.clear();
         }
+        let conditions = atoms.to_vec();
         let mut observed = ir::Accesses::default();
         for expr in atoms.iter().chain(assumptions.iter().map(|assumption| &assumption.condition)) {
             observed.extend(&program.effects_of(expr).reads);
@@ -198,7 +201,7 @@ impl<'a> Subject<'a> {
             program.add_function(Function::returning("heap top", Expr::call(chip.core.known, [address])))
         });
         let start = firmware.image.symbol("main").map(|main| main.address);
-        Self { firmware, flow, stacks, program, observed, watch, start, atoms, heap_top }
+        Self { firmware, flow, stacks, program, conditions, observed, watch, start, atoms, heap_top }
     }
 
     pub fn advance(

@@ -11,7 +11,7 @@ use crate::table::{Comparison, Table, costs};
 type Row = HashMap<String, String>;
 
 fn name(row: &Row) -> String {
-    format!("{} {} `{}`", row["source"], row["cflags"].replace(" -gdwarf-2", ""), row["property"].replace('|', "\\|"))
+    format!("{} {} `{}`", row["source"], row["cflags"].replace(" -gdwarf-2", ""), row["property"])
 }
 
 fn succeed(command: &mut Command) -> Result {

@@ -36,44 +36,53 @@ pub struct Refinement<'a> {
     pub precision: Precision,
     pub states: u64,
     control: &'a Control,
+    latest: Option<Codes>,
+}
+
+/// The three-valued code for some atoms, kept so that the next search need not transform or compile it again.
+struct Codes {
+    conditions: Vec<ir::Expr>,
+    plain: Abstraction,
+    traced: OnceLock<Abstraction>,
 }
 
 struct Round<'a> {
     subject: &'a Subject<'a>,
-    abstraction: Abstraction,
-    traced: OnceLock<Abstraction>,
+    codes: Codes,
     target: Target<'a>,
     gap: Option<(Ending, Run)>,
 }
 
 impl<'a> Refinement<'a> {
     pub fn new(precision: Precision, control: &'a Control) -> Self {
-        Self { precision, states: 0, control }
+        Self { precision, states: 0, control, latest: None }
     }
 
     pub fn conclude(&mut self, subject: &Subject<'_>, target: Target<'_>) -> Result<Conclusion, Limit> {
-        let mut round = Round {
-            subject,
-            abstraction: Abstraction::new(subject, false),
-            traced: OnceLock::new(),
-            target,
-            gap: None,
-        };
-        engine::refine(self.control, self.precision.clone(), |precision| {
+        let codes =
+            self.latest.take().filter(|codes| codes.conditions == subject.conditions).unwrap_or_else(|| Codes {
+                conditions: subject.conditions.clone(),
+                plain: Abstraction::new(subject, false),
+                traced: OnceLock::new(),
+            });
+        let mut round = Round { subject, codes, target, gap: None };
+        let conclusion = engine::refine(self.control, self.precision.clone(), |precision| {
             self.precision = precision;
             match self.attempt(&mut round) {
                 Ok(Attempt::Refine(finer)) => Attempt::Refine(finer),
                 Ok(Attempt::Done(conclusion)) => Attempt::Done(Ok(conclusion)),
                 Err(limit) => Attempt::Done(Err(limit)),
             }
-        })?
+        });
+        self.latest = Some(round.codes);
+        conclusion?
     }
 
     fn find(search: &Search<'_>, round: &Round<'_>, states: &mut u64) -> Result<Option<Lead>, Limit> {
         let (model, target, control) = (search.model(), round.target, search.control);
         let ran_out = || search.limit.get().map_or(Ok(()), |&limit| Err(limit));
         if !matches!(target, Target::Starvation(_)) {
-            let (lead, exploration) = look(&model, search, &round.traced);
+            let (lead, exploration) = look(&model, search, &round.codes.traced);
             *states = exploration.counts.states;
             ran_out()?;
             match (lead, exploration.end) {
@@ -98,7 +107,7 @@ impl<'a> Refinement<'a> {
     fn attempt(&mut self, round: &mut Round<'_>) -> Result<Attempt<Conclusion, Precision>, Limit> {
         let (subject, precision, control) = (round.subject, &self.precision, self.control);
         let goal = Goal { invariant: matches!(round.target, Target::Invariant), gaps: round.gap.is_none() };
-        let search = Search::new(subject, &round.abstraction, precision, goal, control);
+        let search = Search::new(subject, &round.codes.plain, precision, goal, control);
         let (path, loop_start) = match Self::find(&search, round, &mut self.states)? {
             Some(Lead::Path(path, loop_start)) => (path, loop_start),
             Some(Lead::Runaway(finer)) => return Ok(Attempt::Refine(finer)),
@@ -109,7 +118,7 @@ impl<'a> Refinement<'a> {
                 }));
             }
         };
-        let legs = search.retrace(&round.traced, &path)?;
+        let legs = search.retrace(&round.codes.traced, &path)?;
         let candidate = Candidate::new(legs, loop_start.map(|start| start + 1));
         let replay::Solution { script, finer } = replay::solve(subject, &candidate, precision);
         let refine = |finer: Option<Precision>| Ok(finer.map_or(Attempt::Done(Conclusion::Imprecise), Attempt::Refine));
