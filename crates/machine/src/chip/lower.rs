@@ -74,7 +74,7 @@ pub(super) fn lower(name: String, description: &Description, timing: Timing) -> 
     }
     let (false, Some(steps)) = (diagnostics.has_errors(), steps) else { return Err(diagnostics) };
     let names = lowering.visible_names();
-    let interrupts = interrupts.into_iter().map(|(interrupt, _)| interrupt).collect();
+    let interrupts = interrupts.into_iter().map(|lowered| lowered.interrupt).collect();
     let registers = registers.into_iter().map(|(address, (name, _))| (address, name.text.clone())).collect();
     let Lowering { program, settings, core, memories, inputs, cpu, undefined, .. } = lowering;
     Ok(Chip {

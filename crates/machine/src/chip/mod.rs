@@ -185,7 +185,7 @@ pub struct Steps {
     pub next: FunctionId,
     /// Passes a cycle asleep, and returns 1.
     pub idle: FunctionId,
-    /// Each returns a bit for each of [`Steps::GROUP`] interrupts: whether it is ready.
+    /// Each returns a bit for each of [`Steps::GROUP`] interrupts: set if it is ready, and perhaps if not.
     pub ready: Vec<FunctionId>,
 }
 

@@ -9,6 +9,19 @@ use super::encoding::{Encoding, extract};
 use super::lower::Lowering;
 use super::{Instruction, Interrupt, Next, Steps, Stop};
 
+pub(super) struct Lowered {
+    pub interrupt: Interrupt,
+    /// Its own condition, apart from `interrupts_open` and from the interrupts that go before it.
+    when: Expr,
+    due: Expr,
+}
+
+/// Whether an interrupt of higher priority is due, and a call that stops the step if so.
+struct Precedence {
+    any_due: Expr,
+    check: Vec<Statement>,
+}
+
 impl Lowering<'_> {
     /// Calls a function that a description may leave out.
     fn optional_call(&mut self, name: &str, arguments: Vec<Expr>) -> Result<Option<Expr>> {
@@ -110,8 +123,8 @@ impl Lowering<'_> {
         Ok(Instruction { encoding, function: self.step(&name, cycles, body, scope)?, text })
     }
 
-    /// In order of priority, each with the condition under which it must happen now.
-    pub fn interrupts(&mut self, diagnostics: &mut Diagnostics) -> Vec<(Interrupt, Expr)> {
+    /// In order of priority.
+    pub fn interrupts(&mut self, diagnostics: &mut Diagnostics) -> Vec<Lowered> {
         let mut sources: Vec<(Option<i64>, &ast::Interrupt)> = Vec::new();
         for source in &self.description.interrupts {
             let number = source.number.as_ref().map(|number| self.constant_in(number, 0..=1023)).transpose();
@@ -127,36 +140,37 @@ impl Lowering<'_> {
             sources.push((number, source));
         }
         sources.sort_by_key(|(number, _)| *number);
-        let mut earlier_due = Expr::FALSE;
+        let mut earlier = Precedence { any_due: Expr::FALSE, check: Vec::new() };
         let mut lowered = Vec::new();
         for (number, source) in sources {
-            if let Some((interrupt, due)) = diagnostics.keep(self.interrupt(source, number, &earlier_due)) {
-                earlier_due = Expr::or(earlier_due, due.clone());
-                lowered.push((interrupt, due));
+            let Some(this) = diagnostics.keep(self.interrupt(source, number, &earlier)) else { continue };
+            if this.due != Expr::FALSE {
+                earlier.check.extend(Stop::Excluded.unless(Expr::not(this.due.clone())));
+                let check = self.program.add_function(Scope::default().finish("none due", earlier.check));
+                let any_due = Expr::or(earlier.any_due, this.due.clone());
+                earlier = Precedence { any_due, check: vec![Statement::Evaluate(Expr::call(check, []))] };
             }
+            lowered.push(this);
         }
         lowered
     }
 
-    fn interrupt(
-        &mut self,
-        source: &ast::Interrupt,
-        number: Option<i64>,
-        earlier_due: &Expr,
-    ) -> Result<(Interrupt, Expr)> {
+    fn interrupt(&mut self, source: &ast::Interrupt, number: Option<i64>, earlier: &Precedence) -> Result<Lowered> {
         let runs_handler = source.number.is_some();
         let mut scope = Scope::default();
         let open = self.optional_call("interrupts_open", Vec::new())?.filter(|_| runs_handler).unwrap_or(Expr::TRUE);
-        let possible = Expr::and(open, self.condition(&source.when)?);
+        let when = self.condition(&source.when)?;
+        let possible = Expr::and(open, when.clone());
         let due = match source.due.as_ref().map(|due| self.condition(due)).transpose()? {
             Some(due) => Expr::and(due, possible.clone()),
             None => Expr::FALSE,
         };
-        let ready = Expr::and(possible, Expr::not(earlier_due.clone()));
-        let mut body = Stop::Excluded.unless(ready.clone());
+        let ready = Expr::and(possible.clone(), Expr::not(earlier.any_due.clone()));
+        let mut body = Stop::Excluded.unless(possible);
+        body.extend(earlier.check.iter().cloned());
         body.extend(self.whole_block(&source.body, &mut scope, source.name.span)?);
         let function = self.step(&source.name.text, 0, body, scope)?;
-        Ok((Interrupt { name: source.name.text.clone(), number, ready, function }, due))
+        Ok(Lowered { interrupt: Interrupt { name: source.name.text.clone(), number, ready, function }, when, due })
     }
 
     fn condition(&mut self, condition: &syntax::Expr) -> Result<Expr> {
@@ -168,13 +182,13 @@ impl Lowering<'_> {
             .help("it can call functions of the form `fn name() = value;`, and index arrays with constants"))
     }
 
-    pub fn steps(&mut self, interrupts: &[(Interrupt, Expr)]) -> Result<Steps> {
+    pub fn steps(&mut self, interrupts: &[Lowered]) -> Result<Steps> {
         let body = self.start()?;
         let power_on = self.program.add_function(Scope::default().finish("power on", body));
         let body = self.run_hook("idle", Vec::new())?;
         let idle = self.step("idle", 1, body, Scope::default())?;
 
-        let any_due = interrupts.iter().fold(Expr::FALSE, |any, (_, due)| Expr::or(any, due.clone()));
+        let any_due = interrupts.iter().fold(Expr::FALSE, |any, source| Expr::or(any, source.due.clone()));
         let asleep = self.optional_call("asleep", Vec::new())?.unwrap_or(Expr::FALSE);
         let answer = |next: Next| vec![Statement::Return((next as i64).into())];
         let body = Statement::branch(
@@ -189,9 +203,9 @@ impl Lowering<'_> {
         let mut ready = Vec::new();
         for group in interrupts.chunks(Steps::GROUP) {
             let mask = |handlers: bool| {
-                let members = (0..).zip(group).filter(|(_, (interrupt, _))| interrupt.runs_handler() == handlers);
-                members.fold(Expr::FALSE, |mask, (bit, (interrupt, _))| {
-                    Expr::binary(BinaryOp::Or, mask, Expr::select(interrupt.ready.clone(), (1 << bit).into(), 0.into()))
+                let members = (0..).zip(group).filter(|(_, source)| source.interrupt.runs_handler() == handlers);
+                members.fold(Expr::FALSE, |mask, (bit, source)| {
+                    Expr::binary(BinaryOp::Or, mask, Expr::select(source.when.clone(), (1 << bit).into(), 0.into()))
                 })
             };
             let all = Expr::binary(BinaryOp::Or, mask(false), Expr::select(open.clone(), mask(true), 0.into()));
