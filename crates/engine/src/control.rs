@@ -8,6 +8,7 @@ use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
 /// Asking the system for our size costs about as much as a thousand states.
 const MEMORY_SAMPLE_PERIOD: Duration = Duration::from_millis(20);
+const BRIEF: Duration = Duration::from_secs(1);
 
 /// Why a search stopped before its end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,6 +38,9 @@ pub struct Control {
     threads: usize,
     started: Instant,
     time_limit: Option<Duration>,
+    /// While [`Control::briefly`] runs: the nanoseconds after the start at which it ends.
+    brief_end: AtomicU64,
+    is_patient: bool,
     memory_limit: u64,
     interrupted: AtomicBool,
     states: AtomicU64,
@@ -56,11 +60,28 @@ impl Control {
             threads: threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from)).max(1),
             started: Instant::now(),
             time_limit,
+            brief_end: AtomicU64::new(u64::MAX),
+            is_patient: false,
             memory_limit: memory_limit.unwrap_or_else(default_memory_limit),
             interrupted: AtomicBool::new(false),
             states: AtomicU64::new(0),
             next_sample: Mutex::new(MEMORY_SAMPLE_PERIOD),
         }
+    }
+
+    /// If so, [`Control::briefly`] sets no limit of its own.
+    pub fn patient(self, is_patient: bool) -> Self {
+        Self { is_patient, ..self }
+    }
+
+    /// Runs work that no verdict depends on, with a time limit in proportion to what the verdict has `spent`.
+    pub fn briefly<T>(&self, spent: Duration, work: impl FnOnce() -> T) -> T {
+        if !self.is_patient {
+            self.brief_end.store((self.elapsed() + BRIEF + spent).as_nanos() as u64, Relaxed);
+        }
+        let result = work();
+        self.brief_end.store(u64::MAX, Relaxed);
+        result
     }
 
     pub fn threads(&self) -> usize {
@@ -104,7 +125,9 @@ impl Control {
             return Err(Limit::Interrupted);
         }
         let elapsed = self.elapsed();
-        if self.time_limit.is_some_and(|limit| elapsed >= limit) {
+        if self.time_limit.is_some_and(|limit| elapsed >= limit)
+            || elapsed.as_nanos() as u64 >= self.brief_end.load(Relaxed)
+        {
             return Err(Limit::Time);
         }
         if let Ok(mut next) = self.next_sample.try_lock()

@@ -1,5 +1,6 @@
 //! An image on a chip.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use ir::{BinaryOp, Expr, Program, VariableId};
@@ -7,6 +8,9 @@ use outcome::Place;
 
 use crate::chip::Chip;
 use crate::image::Image;
+
+/// How much code a listing has on each side of an address.
+const LISTED_BYTES: u64 = 96;
 
 /// An instruction of the image.
 #[derive(Clone, Copy, Debug)]
@@ -155,6 +159,46 @@ impl Firmware {
             }
             None => "(no instruction)".into(),
         }
+    }
+
+    /// The innermost function at an address, even if it was inlined.
+    pub fn function_at(&self, address: u64) -> Option<&str> {
+        let around = self.image.debug.functions.iter().filter(|(_, code)| code.contains(&address));
+        let described = around.min_by_key(|(_, code)| code.end - code.start).map(|(name, _)| name.as_str());
+        described.or_else(|| self.image.symbol_at(address)?.name.split('.').next())
+    }
+
+    /// The instructions at and around some addresses.
+    pub fn listing(&self, addresses: &BTreeSet<u64>) -> Vec<outcome::Instruction> {
+        let mut shown = BTreeSet::new();
+        for &address in addresses {
+            let start = self
+                .image
+                .symbol_at(address)
+                .map(|symbol| symbol.address)
+                .filter(|start| address - start <= LISTED_BYTES * 16);
+            let following = |at: &u64| Some(at + self.length_at(*at)?);
+            let code = std::iter::successors(start.or(Some(address)), following)
+                .take_while(|&at| at <= address + LISTED_BYTES);
+            shown.extend(
+                code.filter(|&at| at + LISTED_BYTES >= address && self.instruction_at(at).is_some()).chain([address]),
+            );
+        }
+        let describe = |address: u64| outcome::Instruction {
+            address,
+            text: self.assembly(address),
+            label: self
+                .image
+                .symbol_at(address)
+                .filter(|symbol| symbol.address == address)
+                .map(|symbol| symbol.name.clone()),
+            place: self.place(address),
+        };
+        shown.into_iter().map(describe).collect()
+    }
+
+    fn length_at(&self, address: u64) -> Option<u64> {
+        Some(u64::from(self.chip.instructions[self.instruction_at(address)?.instruction].encoding.bytes))
     }
 
     pub fn place(&self, address: u64) -> Option<Place> {

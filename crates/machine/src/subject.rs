@@ -136,6 +136,8 @@ pub struct Subject<'a> {
     /// What atoms and assumptions read.
     pub observed: ir::Accesses,
     pub watch: Watch,
+    /// Jumps, from one address to another, that no run takes.
+    pub cut: Vec<(u64, u64)>,
     start: Option<u64>,
     /// Takes the interrupt just entered, or -1; returns a bit per atom.
     atoms: Option<FunctionId>,
@@ -201,7 +203,7 @@ impl<'a> Subject<'a> {
             program.add_function(Function::returning("heap top", Expr::call(chip.core.known, [address])))
         });
         let start = firmware.image.symbol("main").map(|main| main.address);
-        Self { firmware, flow, stacks, program, conditions, observed, watch, start, atoms, heap_top }
+        Self { firmware, flow, stacks, program, conditions, observed, watch, cut: Vec::new(), start, atoms, heap_top }
     }
 
     pub fn advance(
@@ -228,6 +230,9 @@ impl<'a> Subject<'a> {
             }
         }
         let taken = taken.map_err(Ending::of)?;
+        if !self.cut.is_empty() && action == Action::Run && self.cut.contains(&(pc, processor.pc())) {
+            return Err((Ending::Excluded, 0));
+        }
         progress.started |= self.start.is_none_or(|start| start == processor.pc());
         if progress.started {
             if self

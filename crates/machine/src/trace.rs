@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use ir::{BinaryOp, Evaluator, Expr};
-use outcome::{Change, Step, Trace};
+use outcome::{Change, Stack, Step, Trace};
 
 use crate::chip::{Visible, event};
 use crate::firmware::Firmware;
@@ -21,6 +21,8 @@ const KEPT_AT_START: usize = 12;
 const KEPT_AT_END: usize = 40;
 /// No more of an array's elements are followed.
 const MAX_ELEMENTS: u64 = 4096;
+/// Of a deeper stack, a step names only the innermost calls.
+const MAX_CALLS: usize = 16;
 
 /// A value that a trace can show.
 struct Item {
@@ -158,7 +160,18 @@ pub fn build(subject: &Subject<'_>, run: &Run, every_step: bool) -> Trace {
     let initial = (0..items.len()).filter(|&index| observed[index]).map(|index| change(index, values[index])).collect();
 
     let (mut shown, mut contexts) = (Vec::new(), vec!["main"]);
+    let function = |address: u64| firmware.function_at(address).map_or(format!("{address:#06x}"), str::to_owned);
+    let mut calls = Vec::from_iter(run.frames.get(first).map(|frame| function(frame.pc)));
     for (at, frame) in run.frames.iter().enumerate().skip(first) {
+        match frame.action {
+            _ if frame.events & 1 << event::RESET != 0 => calls.clear(),
+            Action::Interrupt(index) if firmware.chip.interrupts[index].runs_handler => {
+                calls.push(firmware.chip.interrupts[index].name.clone())
+            }
+            _ if frame.events & 1 << event::CALL != 0 => calls.push(function(frame.next_pc)),
+            _ if frame.events & (1 << event::RETURN | 1 << event::INTERRUPT_RETURN) != 0 => _ = calls.pop(),
+            _ => {}
+        }
         frame.changes.iter().for_each(|&(word, contents)| state[word] = contents);
         let mut changes = Vec::new();
         for &index in frame.changes.iter().filter_map(|(word, _)| by_word.get(word)).flatten() {
@@ -175,6 +188,10 @@ pub fn build(subject: &Subject<'_>, run: &Run, every_step: bool) -> Trace {
             let step = Step {
                 actions: vec![action(firmware, frame, contexts[contexts.len() - 1])],
                 changes,
+                stack: Some(Stack {
+                    bytes: frame.progress.depth,
+                    calls: calls[calls.len().saturating_sub(MAX_CALLS)..].to_vec(),
+                }),
                 ..Step::default()
             };
             shown.push(Shown { step, identity: (frame.pc, frame.action), starts_loop: run.loop_start == Some(at) });
@@ -226,7 +243,7 @@ fn action(firmware: &Firmware, frame: &Frame, context: &str) -> outcome::Action 
     if place.is_none() {
         text += &format!(" [{}]", firmware.name_of(frame.pc).unwrap_or(format!("{:#06x}", frame.pc)));
     }
-    outcome::Action { actor: context.into(), text, place, ..outcome::Action::default() }
+    outcome::Action { actor: context.into(), text, place, address: Some(frame.pc), ..outcome::Action::default() }
 }
 
 /// One step that stands for several, with the last value of everything that they change.

@@ -1,5 +1,7 @@
 //! What a report draws beside the traces. It comes from the inputs, so stored results leave it out.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::Place;
@@ -9,6 +11,8 @@ pub struct Drawings {
     pub automata: Vec<Automaton>,
     /// The code around the steps of firmware traces, by ascending address.
     pub instructions: Vec<Instruction>,
+    /// The text of the files that results point into, by name.
+    pub sources: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -61,7 +61,38 @@ pub struct Finding {
     pub waived: Option<String>,
 }
 
+impl Outcome {
+    /// Whether it is violated, and a project accepts that.
+    pub fn is_waived(&self) -> bool {
+        self.project.as_ref().is_some_and(|listed| listed.waived.is_some())
+    }
+
+    /// The name of the project's check that it belongs to; empty outside a project.
+    pub fn check(&self) -> &str {
+        self.project.as_ref().map_or("", |listed| &listed.check)
+    }
+}
+
 impl Finding {
+    /// The identity of the finding that stands for those that may have been missed.
+    pub const UNLISTED: &str = "unlisted";
+
+    /// Ends a list that may not be complete.
+    pub fn unlisted(cause: &str) -> Finding {
+        Finding::new(Self::UNLISTED, format!("There may be more: {cause}."), None)
+    }
+
+    /// Numbers the findings that share an identity, in their order.
+    pub fn make_distinct(findings: &mut [Finding]) {
+        let mut seen = std::collections::HashMap::new();
+        for finding in findings {
+            let count = *seen.entry(finding.id.clone()).and_modify(|count| *count += 1).or_insert(1);
+            if count > 1 {
+                finding.id += &format!(" #{count}");
+            }
+        }
+    }
+
     pub fn new(id: impl Into<String>, text: impl Into<String>, place: Option<Place>) -> Finding {
         Finding { id: id.into(), text: text.into(), place, waived: None }
     }
@@ -119,4 +150,7 @@ pub struct Measurement {
     /// What it must not exceed: a deadline, or the size of a stack.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub limit: Option<f64>,
+    /// As for the time to a hazard. Otherwise a larger value is worse.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub larger_is_better: bool,
 }

@@ -19,6 +19,9 @@ pub struct Trace {
     /// The hierarchy that the actors form, parents first; empty if they form none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tree: Vec<TreeNode>,
+    /// The values that grow with time. A step lists one as changed only if it is set.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub clocks: Vec<String>,
     /// Who ran when, for a task set.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub lanes: Vec<Lane>,
@@ -75,6 +78,9 @@ pub struct Step {
     pub time: Option<String>,
     pub actions: Vec<Action>,
     pub changes: Vec<Change>,
+    /// The stopwatches that stand still during the delay, as indices into the trace's clocks.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stopped: Vec<usize>,
     /// For firmware: the stack after the step.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stack: Option<Stack>,

@@ -10,7 +10,7 @@ const LONGEST_PERIOD: usize = 200;
 const FEWEST_HIDDEN: usize = 8;
 
 /// Whole rounds of a repetition. A round before them and a round after them stay in view.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq, serde::Serialize)]
 pub struct Fold {
     pub hidden: Range<usize>,
     pub period: usize,

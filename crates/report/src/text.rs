@@ -4,13 +4,15 @@ use std::fmt::{self, Display};
 use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
-use outcome::{Action, Change, Outcome, Step, Trace, Verdict};
+use outcome::{Action, Change, Finding, Outcome, Products, Step, Trace, Verdict};
 
+use crate::baseline::Effect;
 use crate::fold::folds;
-use crate::{Report, Table};
+use crate::{Difference, Report, Table, title};
 
 const DIM: Style = Style::new().dimmed();
 const BOLD: Style = Style::new().bold();
+const WAIVED: Style = AnsiColor::Blue.on_default().bold();
 const VALUE: Style = AnsiColor::Cyan.on_default();
 /// Lines of details start under the property.
 const MARGIN: &str = "          ";
@@ -62,13 +64,29 @@ pub fn write_outcome(out: &mut impl Write, outcome: &Outcome, previous: Option<&
         1 => "1 state, ".to_owned(),
         states => format!("{} states, ", count(states)),
     };
-    let (verdict, property) = (outcome.verdict.name(), Plain(&outcome.property));
+    let (title, waiver) = (title(outcome), outcome.project.as_ref().and_then(|listed| listed.waived.as_ref()));
+    let (verdict, style) = if waiver.is_some() { ("waived", WAIVED) } else { (outcome.verdict.name(), style) };
+    let property = Plain(&title);
     writeln!(out, "{style}{verdict:9}{style:#} {BOLD}{property}{BOLD:#}  {DIM}({states}{time}){DIM:#}")?;
     for measurement in &outcome.values {
         writeln!(out, "{MARGIN}{VALUE}{}{VALUE:#}", Plain(&measurement.text))?;
     }
     for sentence in outcome.reason.iter().chain(&outcome.notes) {
         writeln!(out, "{MARGIN}{}", Plain(sentence))?;
+    }
+    if let Some(products) = outcome.products.as_ref().filter(|products| products.violating != "0") {
+        writeln!(out, "{MARGIN}{VALUE}{}{VALUE:#}", Plain(&failing_products(products)))?;
+        if !products.smallest.is_empty() {
+            writeln!(out, "{MARGIN}the smallest: {}", Plain(&products.smallest.join(", ")))?;
+        }
+    }
+    outcome.findings.iter().try_for_each(|finding| write_finding(out, finding, outcome.project.is_some()))?;
+    if let Some(reason) = waiver {
+        return if outcome.findings.is_empty() {
+            writeln!(out, "{MARGIN}{DIM}waived: {}{DIM:#}", Plain(reason))
+        } else {
+            Ok(())
+        };
     }
     if outcome.assumptions.len() > 1 && previous.is_some_and(|previous| previous.assumptions == outcome.assumptions) {
         writeln!(out, "{MARGIN}{DIM}assumes the same as above{DIM:#}")?;
@@ -78,6 +96,62 @@ pub fn write_outcome(out: &mut impl Write, outcome: &Outcome, previous: Option<&
         }
     }
     outcome.trace.as_ref().map_or(Ok(()), |trace| write_trace(out, trace))
+}
+
+/// In a project, a finding comes with the identity that a waiver needs.
+fn write_finding(out: &mut impl Write, finding: &Finding, in_project: bool) -> io::Result<()> {
+    let place = finding.place.as_ref().map(|place| format!("{}:{}: ", place.file, place.line)).unwrap_or_default();
+    writeln!(out, "{MARGIN}- {}", Plain(&(place + &finding.text)))?;
+    match &finding.waived {
+        Some(reason) => writeln!(out, "{MARGIN}  {DIM}waived: {}{DIM:#}", Plain(reason)),
+        None if in_project => {
+            writeln!(out, "{MARGIN}  {DIM}finding = {}{DIM:#}", serde_json::Value::from(&*finding.id))
+        }
+        None => Ok(()),
+    }
+}
+
+fn failing_products(products: &Products) -> String {
+    let bound = if products.upper_bound { "at most " } else { "" };
+    format!("{bound}{} of {} products fail, when {}", products.violating, products.checked, products.when)
+}
+
+/// The verdict and its main cause, on one line.
+pub(crate) fn gist(outcome: &Outcome) -> String {
+    let waiver =
+        outcome.project.as_ref().and_then(|listed| listed.waived.as_ref()).map(|reason| format!("waived: {reason}"));
+    let products = outcome.products.as_deref().filter(|products| products.violating != "0").map(failing_products);
+    let cause = outcome.reason.clone().or_else(|| outcome.trace.as_ref()?.ending.clone());
+    let values = outcome.values.iter().map(|measurement| measurement.text.clone());
+    let parts =
+        [outcome.verdict.name().to_owned()].into_iter().chain(waiver).chain(products).chain(values).chain(cause);
+    parts.collect::<Vec<_>>().join("; ")
+}
+
+/// The line above the results of one of a project's checks.
+pub fn write_heading(out: &mut impl Write, name: &str, command: &str) -> io::Result<()> {
+    writeln!(out, "{BOLD}== {}{BOLD:#}  {DIM}{}{DIM:#}", Plain(name), Plain(command))
+}
+
+fn write_changes(out: &mut impl Write, changes: &[Difference]) -> io::Result<()> {
+    let regressions = changes.iter().filter(|change| change.effect == Effect::Regression).count();
+    let verdict = match (regressions, changes.len()) {
+        (_, 0) => "no change".to_owned(),
+        (0, _) => "no regression found".to_owned(),
+        (1, _) => "1 regression".to_owned(),
+        _ => format!("{regressions} regressions"),
+    };
+    writeln!(out, "\n{BOLD}Against the baseline: {verdict}{BOLD:#}")?;
+    changes.iter().try_for_each(|Difference { check, property, effect, text }| {
+        let (word, style) = match effect {
+            Effect::Regression => ("regression", style(Verdict::Violated)),
+            Effect::Unsure => ("unsure", style(Verdict::Unknown)),
+            Effect::Improvement => ("better", style(Verdict::Holds)),
+            Effect::Change => ("changed", BOLD),
+        };
+        let check = if check.is_empty() { String::new() } else { format!("{}: ", Plain(check)) };
+        writeln!(out, "{style}{word:10}{style:#} {check}{BOLD}{}{BOLD:#}: {}", Plain(property), Plain(text))
+    })
 }
 
 fn write_table(out: &mut impl Write, table: &Table) -> io::Result<()> {
@@ -92,9 +166,14 @@ fn write_table(out: &mut impl Write, table: &Table) -> io::Result<()> {
     })
 }
 
-/// The tables, and how many properties got each verdict, if there are several.
+/// The tables, how many properties got each verdict, and what differs from the baseline.
 pub fn write_summary(out: &mut impl Write, report: &Report) -> io::Result<()> {
     report.tables.iter().try_for_each(|table| write_table(out, table))?;
+    write_totals(out, report)?;
+    report.changes.iter().try_for_each(|changes| write_changes(out, changes))
+}
+
+fn write_totals(out: &mut impl Write, report: &Report) -> io::Result<()> {
     if report.results.len() < 2 {
         return Ok(());
     }
@@ -104,7 +183,13 @@ pub fn write_summary(out: &mut impl Write, report: &Report) -> io::Result<()> {
         let word = if verdict == Verdict::Holds && count > 1 { "hold" } else { verdict.name() };
         format!("{style}{count} {word}{style:#}")
     });
-    let gap = if report.results.last().is_some_and(|last| last.trace.is_some()) { "" } else { "\n" };
+    let waived = report.results.iter().filter(|result| result.is_waived()).count();
+    let parts = parts.chain((waived > 0).then(|| format!("{WAIVED}{waived} waived{WAIVED:#}")));
+    let gap = if report.tables.is_empty() && report.results.last().is_some_and(|last| last.trace.is_some()) {
+        ""
+    } else {
+        "\n"
+    };
     writeln!(out, "{gap}{} properties: {}", report.results.len(), parts.collect::<Vec<_>>().join(", "))
 }
 

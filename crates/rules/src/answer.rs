@@ -3,15 +3,16 @@
 use std::collections::HashSet;
 
 use engine::Control;
-use outcome::{Outcome, Verdict};
+use outcome::{Finding, Outcome, Verdict};
 use syntax::{Quantifier, Sources};
 
 use crate::Options;
+use crate::culprits::{self, Part};
 use crate::decide::{Knowledge, decide, is_searchable, is_small};
 use crate::findings::{Check, Checks, Evidence, Move, Need, Witness};
 use crate::lower::reads;
 use crate::query::{Question, Response};
-use crate::replay::{quote, replay};
+use crate::replay::replay;
 use crate::system::{Instance, System};
 use crate::temporal::{Found, Runs};
 
@@ -177,6 +178,9 @@ impl Judge<'_> {
         {
             outcome.assumptions.push("A run ends where it would write a value out of range.".into());
         }
+        if outcome.verdict == Verdict::Violated {
+            outcome.findings.extend(culprits::findings(self.system, self.sources, knowledge, check));
+        }
         Outcome { states: knowledge.states, ..outcome }
     }
 
@@ -212,27 +216,30 @@ impl Judge<'_> {
         let premises = [Check::InRange, Check::Terminates, Check::Confluent];
         let order_is_irrelevant = premises.iter().all(|&check| knowledge.holds(check));
         let order_matters = premises.iter().any(|check| knowledge.broken.contains_key(check));
-        let (mut notes, mut are_all_needed) = (Vec::new(), true);
-        for (rule, &(least, most)) in self.system.space.spec.rules.iter().zip(&knowledge.needs) {
-            are_all_needed &= least == Need::Essential || least == Need::Accompanied && order_matters;
-            let finding = match most {
+        let (spec, mut findings, mut are_all_decided) = (&self.system.space.spec, Vec::new(), true);
+        for (index, &(least, most)) in knowledge.needs.iter().enumerate() {
+            let predicate = match most {
                 Need::Dead => "is dead: it never changes anything",
                 Need::Matched => "is implied: whenever it may fire, other enabled rules make the same changes",
                 Need::Accompanied if order_is_irrelevant => {
                     "is implied: the other rules lead to the same settled states without it"
                 }
-                _ => continue,
+                _ => {
+                    are_all_decided &= least == Need::Essential || least == Need::Accompanied && order_matters;
+                    continue;
+                }
             };
-            notes.push(format!(
-                "{}: `{}` {finding}.",
-                self.sources.position(rule.span),
-                quote(self.sources, rule.span)
-            ));
+            let kind = spec.kinds.iter().position(|kind| kind.members.rules.contains(&index)).unwrap_or(0);
+            let parts = [Part::Text(kind, spec.rules[index].span)];
+            findings.push(culprits::finding(self.system, self.sources, &parts, predicate));
         }
-        if notes.is_empty() {
-            are_all_needed.then(|| verdict(Verdict::Holds, notes))
-        } else {
-            Some(verdict(Verdict::Violated, notes))
+        if findings.is_empty() {
+            return are_all_decided.then(|| verdict(Verdict::Holds, Vec::new()));
         }
+        Finding::make_distinct(&mut findings);
+        findings.extend(
+            (!are_all_decided).then(|| Finding::unlisted("some rules could not be judged; try a smaller tree")),
+        );
+        Some(Outcome { findings, ..verdict(Verdict::Violated, Vec::new()) })
     }
 }

@@ -1,16 +1,17 @@
 //! Picks the methods for a set of checks, and gathers what each of them establishes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use engine::{Control, Limit};
 
 use crate::bounded::Bounded;
+use crate::culprits::Culprit;
 use crate::exhaustive::Exhaustive;
 use crate::findings::{Check, Checks, Need, Usage, Witness};
 use crate::prove::{Prover, representatives};
 use crate::spec::Role;
 use crate::system::System;
-use crate::tree::Tree;
+use crate::tree::{NodeId, Tree};
 use crate::{Method, Options};
 
 /// A tree within these is searched without trying a proof first. The bits are those of inputs and fixed properties.
@@ -29,6 +30,9 @@ pub struct Knowledge {
     pub broken: BTreeMap<Check, Witness>,
     /// Per rule of the file, the least and the most that it may be needed.
     pub needs: Vec<(Need, Need)>,
+    pub culprits: BTreeSet<Culprit>,
+    /// The broken checks that have no other culprits.
+    pub listed: Checks,
     pub limit: Option<Limit>,
     pub states: u64,
 }
@@ -64,6 +68,11 @@ pub fn is_small(system: &System, options: Options) -> bool {
     }
 }
 
+/// One node of each sort.
+pub fn places(system: &System) -> Vec<NodeId> {
+    representatives(system).into_iter().enumerate().filter(|(node, like)| node == like).map(|pair| pair.0).collect()
+}
+
 pub fn decide(system: &System, mut wanted: Checks, options: Options, control: &Control) -> Knowledge {
     let spec = &system.space.spec;
     let should_stop = || control.poll().is_err();
@@ -81,12 +90,7 @@ pub fn decide(system: &System, mut wanted: Checks, options: Options, control: &C
             for_every_tree(system, wanted.without(Check::Query), options, &should_stop).unwrap_or_default();
     }
     if !is_small(system, options) && options.method != Method::Search {
-        let places: Vec<_> = representatives(system)
-            .into_iter()
-            .enumerate()
-            .filter(|(node, like)| node == like)
-            .map(|pair| pair.0)
-            .collect();
+        let places = places(system);
         let hunt = |knowledge: &mut Knowledge, wanted: Checks, hints: &[_]| {
             let open = knowledge.open(wanted);
             if !open.is_empty() {
@@ -124,6 +128,7 @@ pub fn decide(system: &System, mut wanted: Checks, options: Options, control: &C
             knowledge.needs.iter_mut().filter(|_| open.has(Check::NoRedundantRule)).for_each(|needs| needs.1 = needs.0);
         }
     }
+    knowledge.culprits = usage.culprits();
     knowledge.limit = knowledge.limit.or(control.poll().err());
     knowledge
 }

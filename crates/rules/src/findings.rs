@@ -1,8 +1,12 @@
 //! The built-in checks, and the runs that break them.
 
+use std::collections::BTreeSet;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use ir::VariableId;
+
+use crate::culprits::Culprit;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Check {
@@ -126,26 +130,44 @@ pub enum Need {
     Essential,
 }
 
-/// Per rule of the file, the most that it has been seen to be needed.
-pub struct Usage(Vec<AtomicU8>);
+/// What the runs so far have shown.
+pub struct Usage {
+    /// Per rule of the file, the most that it has been seen to be needed.
+    needs: Vec<AtomicU8>,
+    culprits: Mutex<BTreeSet<Culprit>>,
+    /// Searches go on past a violation, and only note its culprits.
+    pub is_listing: bool,
+}
 
 impl Usage {
     pub fn new(rules: usize) -> Usage {
-        Usage((0..rules).map(|_| AtomicU8::new(0)).collect())
+        Usage { needs: (0..rules).map(|_| AtomicU8::new(0)).collect(), culprits: Mutex::default(), is_listing: false }
+    }
+
+    pub fn listing(rules: usize, known: BTreeSet<Culprit>) -> Usage {
+        Usage { culprits: known.into(), is_listing: true, ..Usage::new(rules) }
+    }
+
+    pub fn blame(&self, culprits: impl IntoIterator<Item = Culprit>) {
+        self.culprits.lock().expect("no holder panics").extend(culprits);
+    }
+
+    pub fn culprits(&self) -> BTreeSet<Culprit> {
+        self.culprits.lock().expect("no holder panics").clone()
     }
 
     pub fn get(&self, rule: usize) -> Need {
-        [Need::Dead, Need::Matched, Need::Accompanied, Need::Essential][usize::from(self.0[rule].load(Relaxed))]
+        [Need::Dead, Need::Matched, Need::Accompanied, Need::Essential][usize::from(self.needs[rule].load(Relaxed))]
     }
 
     pub fn raise(&self, rule: usize, need: Need) {
         if self.get(rule) < need {
-            self.0[rule].fetch_max(need as u8, Relaxed);
+            self.needs[rule].fetch_max(need as u8, Relaxed);
         }
     }
 
     /// The rules not yet seen to be essential.
     pub fn doubtful(&self) -> Vec<usize> {
-        (0..self.0.len()).filter(|&rule| self.get(rule) < Need::Essential).collect()
+        (0..self.needs.len()).filter(|&rule| self.get(rule) < Need::Essential).collect()
     }
 }

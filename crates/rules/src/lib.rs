@@ -6,6 +6,7 @@
 
 mod answer;
 mod bounded;
+mod culprits;
 mod decide;
 mod exhaustive;
 mod findings;
@@ -91,7 +92,9 @@ impl Loaded {
             .properties
             .iter()
             .filter_map(|(_, question)| if let Question::Check(check) = question { Some(*check) } else { None });
-        let built_in = decide::decide(&self.system, checks.collect::<Checks>(), options, control);
+        let checks: Checks = checks.collect();
+        let mut built_in = decide::decide(&self.system, checks, options, control);
+        culprits::list_all(&mut self.system, &mut built_in, checks, options, control, start.elapsed());
         let mut judge = answer::Judge { system: &mut self.system, sources, options, control };
         for (property, question) in &self.properties {
             let outcome = judge.answer(question, &built_in);

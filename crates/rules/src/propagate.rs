@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use engine::{Control, Limit};
 use ir::{Expr, Fault, VariableId};
 
+use crate::culprits::Part;
 use crate::findings::{Check, Checks, Evidence, Move, Need, Usage, Witness};
 use crate::stepper::{State, Stepper};
 use crate::system::{System, event};
@@ -88,31 +89,68 @@ impl<'a> Propagator<'a> {
         walk.result
     }
 
-    fn report(&self, walk: &mut Walk, check: Check, evidence: Evidence) {
-        if self.wanted.has(check) && walk.result.findings.iter().all(|(found, _)| *found != check) {
+    /// Each of `culprits` is a fault of its own.
+    fn report(&self, walk: &mut Walk, check: Check, evidence: Evidence, culprits: impl IntoIterator<Item = Vec<Part>>) {
+        if !self.wanted.has(check) {
+            return;
+        }
+        self.usage.blame(culprits.into_iter().map(|parts| (check, parts)));
+        if !self.usage.is_listing && walk.result.findings.iter().all(|(found, _)| *found != check) {
             walk.result.findings.push((check, Witness { fixed: Vec::new(), moves: walk.moves.clone(), evidence }));
         }
     }
 
+    /// The `on` rules that these events of the last step are about.
+    fn triggers_in(&self, kind: i64, events: &[[i64; 3]]) -> BTreeSet<Vec<Part>> {
+        let system = self.stepper.system;
+        events
+            .iter()
+            .filter(|event| event[0] == kind)
+            .map(|event| vec![system.rule_part(&system.triggers[event[1] as usize])])
+            .collect()
+    }
+
     fn step(&mut self, walk: &mut Walk, before: State, step: Move) {
-        let mut state = before.clone();
+        let (system, mut state) = (self.stepper.system, before.clone());
         let result = self.stepper.take(&step, &mut state);
         walk.moves.push(step);
         if result.is_ok() {
             self.note_triggers();
             if self.stepper.events_of(event::CLASHED).next().is_some() {
-                self.report(walk, Check::NoConflict, Evidence::Clash);
+                self.report(
+                    walk,
+                    Check::NoConflict,
+                    Evidence::Clash,
+                    self.triggers_in(event::CLASHED, &self.stepper.events),
+                );
             }
         }
         match (result, walk.visited.get(&state)) {
             (Ok(()), None) => return self.enter(walk, state, self.stepper.written()),
-            (Ok(()), Some(&Some(start))) => self.report(walk, Check::Terminates, Evidence::Loop(start)),
+            (Ok(()), Some(&Some(start))) => {
+                let fired = walk.moves[start..].iter().filter_map(|step| match step {
+                    Move::Fire(rule) => Some(vec![system.rule_part(&system.rules[*rule])]),
+                    Move::Change(_) => None,
+                });
+                let culprits: BTreeSet<_> = fired.collect();
+                self.report(walk, Check::Terminates, Evidence::Loop(start), culprits);
+            }
             (Ok(()), Some(None)) => {}
-            (Err(Fault::Range { .. }), _) => self.report(walk, Check::InRange, Evidence::Range),
-            (Err(Fault::DivisionByZero), _) => self.report(walk, Check::Defined, Evidence::Division),
+            (Err(Fault::Range { variable, .. }), _) => {
+                self.report(walk, Check::InRange, Evidence::Range, [vec![system.property_part(variable)]])
+            }
+            (Err(Fault::DivisionByZero), _) => self.report(walk, Check::Defined, Evidence::Division, []),
             (Err(_), _) => {
-                let repeats = self.stepper.repeated_wave(&before).is_some();
-                self.report(walk, if repeats { Check::Terminates } else { Check::Defined }, Evidence::Cascade);
+                let (check, round) = match self.stepper.repeated_wave(&before) {
+                    Some((first, again)) => (Check::Terminates, first..again),
+                    None => (Check::Defined, 0..0),
+                };
+                self.report(
+                    walk,
+                    check,
+                    Evidence::Cascade,
+                    self.triggers_in(event::FIRED, &self.stepper.events[round]),
+                );
             }
         }
         walk.moves.pop();
@@ -134,20 +172,22 @@ impl<'a> Propagator<'a> {
             self.note_matches(&ready, &mut state);
             self.note_alone(ready.iter().copied());
         }
-        if self.wanted.has(Check::NoConflict)
-            && let Some(evidence) = affected.iter().find_map(|&rule| self.conflict(rule, &mut state))
-        {
-            self.report(walk, Check::NoConflict, evidence);
+        if self.wanted.has(Check::NoConflict) {
+            affected.iter().for_each(|&rule| self.examine_conflicts(walk, rule, &mut state));
         }
         self.examine_claims(walk, &mut state, &written, ready.is_empty());
         if std::mem::take(&mut self.stepper.has_divided) {
-            self.report(walk, Check::Defined, Evidence::Division);
+            self.report(walk, Check::Defined, Evidence::Division, []);
         }
         if ready.is_empty() {
-            if let Some((_, other)) = walk.result.ends.first() {
+            if let Some((end, other)) = walk.result.ends.first().filter(|_| self.wanted.has(Check::Confluent)) {
                 let shared = other.iter().zip(&walk.moves).take_while(|(a, b)| a == b).count();
                 let evidence = Evidence::Fork(shared, other[shared..].to_vec());
-                self.report(walk, Check::Confluent, evidence);
+                let variables = (0..system.space.slots.len() as u32).map(VariableId);
+                let differing =
+                    variables.filter(|&variable| self.stepper.get(end, variable) != self.stepper.get(&state, variable));
+                let culprits: Vec<_> = differing.map(|variable| vec![system.property_part(variable)]).collect();
+                self.report(walk, Check::Confluent, evidence, culprits);
             }
             walk.result.ends.push((state.clone(), walk.moves.clone()));
         }
@@ -170,19 +210,27 @@ impl<'a> Propagator<'a> {
             let claim = &system.claims[index];
             let applies = self.wanted.has(claim.check) && (is_settled || !claim.only_when_settled);
             if applies && !self.stepper.holds_given(&claim.holds, state, is_settled) && !self.stepper.has_divided {
-                self.report(walk, claim.check, Evidence::Claim(index));
+                self.report(
+                    walk,
+                    claim.check,
+                    Evidence::Claim(index),
+                    [vec![system.text_part(claim.node, claim.span)]],
+                );
             }
         }
     }
 
-    fn conflict(&mut self, rule: usize, state: &mut [u64]) -> Option<Evidence> {
+    fn examine_conflicts(&mut self, walk: &mut Walk, rule: usize, state: &mut [u64]) {
         let system = self.stepper.system;
         if !self.stepper.holds(&system.rules[rule].head, state) {
-            return None;
+            return;
         }
         let conflicts = self.conflicts.entry(rule).or_insert_with(|| system.conflicts(rule).collect());
-        let (other, variable, _) = conflicts.iter().find(|(.., condition)| self.stepper.holds(condition, state))?;
-        Some(Evidence::Conflict([rule.min(*other), rule.max(*other)], *variable))
+        let actual = conflicts.iter().filter(|(.., condition)| self.stepper.holds(condition, state));
+        for (other, variable) in actual.map(|(other, variable, _)| (*other, *variable)).collect::<Vec<_>>() {
+            let rules = [rule.min(other), rule.max(other)];
+            self.report(walk, Check::NoConflict, Evidence::Conflict(rules, variable), [system.conflict_parts(rules)]);
+        }
     }
 
     fn note_matches(&mut self, ready: &[usize], state: &mut [u64]) {

@@ -64,6 +64,8 @@ pub struct System {
     pub writers: Index,
     pub claim_readers: Index,
     trigger_readers: Index,
+    /// Conflicts that are known, and left out while others are sought.
+    pub excused: BTreeSet<crate::culprits::Culprit>,
 }
 
 impl Index {
@@ -150,6 +152,7 @@ impl System {
             triggers,
             claims,
             counts,
+            excused: BTreeSet::new(),
         })
     }
 
@@ -158,8 +161,14 @@ impl System {
         self.claims.retain(|claim| claim.check != Check::Query);
         let first = self.claims.len();
         self.claims.extend(claims);
-        self.claim_readers = Index::new(self.space.slots.len(), self.claims.iter().map(|claim| reads([&claim.holds])));
+        let claims = std::mem::take(&mut self.claims);
+        self.set_claims(claims);
         first
+    }
+
+    pub fn set_claims(&mut self, claims: Vec<Claim>) {
+        self.claim_readers = Index::new(self.space.slots.len(), claims.iter().map(|claim| reads([&claim.holds])));
+        self.claims = claims;
     }
 
     /// The indices of a node's `when` rules.
@@ -292,6 +301,11 @@ impl System {
         rule.writes.iter().flat_map(move |write| {
             self.writers.of([write.target]).into_iter().filter(move |&other| other != index).filter_map(move |other| {
                 let rival = &self.rules[other];
+                if !self.excused.is_empty()
+                    && self.excused.contains(&(Check::NoConflict, self.conflict_parts([index, other])))
+                {
+                    return None;
+                }
                 let disagree =
                     Some(differs(&write.value, rival.value_of(write.target)?)).filter(|it| *it != Expr::FALSE)?;
                 Some((other, write.target, Expr::and(Expr::and(rule.head.clone(), rival.head.clone()), disagree)))

@@ -5,9 +5,11 @@ use std::path::Path;
 
 use report::InputFile;
 use syntax::{Diagnostic, Diagnostics, SourceId, Sources};
+use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::Request;
 
+const PROGRAM_EXTENSIONS: [&str; 12] = ["c", "h", "cc", "cpp", "cxx", "hpp", "ino", "inc", "s", "asm", "rs", "spec"];
 const MAX_FILE_BYTES: u64 = 1 << 30;
 
 #[derive(Default)]
@@ -16,6 +18,17 @@ pub struct Inputs {
     /// Shown on standard error, whether or not loading succeeds.
     pub warnings: Diagnostics,
     pub files: Vec<InputFile>,
+    /// Of what was built from the files, and so of whatever they include.
+    built: Xxh3Default,
+}
+
+/// The text of a file that debugging information names. An image can name any path, so only programs are read.
+pub fn program_text(path: &str) -> Option<String> {
+    let extension = Path::new(path).extension()?.to_str()?.to_lowercase();
+    let is_program = PROGRAM_EXTENSIONS.contains(&extension.as_str()) && Path::new(path).is_file();
+    let mut sources = Sources::default();
+    let source = is_program.then(|| sources.read(Path::new(path)))?.ok()?;
+    Some(sources.get(source).text.clone())
 }
 
 impl Inputs {
@@ -37,6 +50,35 @@ impl Inputs {
     pub fn read_text(&mut self, path: &Path) -> syntax::Result<SourceId> {
         let bytes = self.read_bytes(path)?;
         Ok(self.sources.add_bytes(path.display().to_string(), &bytes))
+    }
+
+    /// Makes results depend on what a compiler built.
+    pub fn depend_on_image(&mut self, image: &machine::Image) {
+        let debug = &image.debug;
+        let enumerators: std::collections::BTreeMap<_, _> = debug.enumerators.iter().collect();
+        let texts: Vec<_> = debug.files.iter().map(|file| program_text(file)).collect();
+        let names = (&image.symbols, &debug.lines, &debug.empty_lines, &debug.functions, &debug.globals, enumerators);
+        self.built.update(format!("{:?}", (&image.segments, image.entry, names, texts)).as_bytes());
+    }
+
+    /// A hash of everything that was read or built.
+    pub fn fingerprint(&self) -> u128 {
+        let mut hasher = self.built.clone();
+        hasher.update(format!("{:?}", self.files).as_bytes());
+        for source in self.sources.iter() {
+            hasher.update(format!("{:?}", (&source.name, source.text.len())).as_bytes());
+            hasher.update(source.text.as_bytes());
+        }
+        hasher.digest128()
+    }
+
+    pub fn is_file(&self, name: &str) -> bool {
+        self.files.iter().any(|file| file.path == name)
+    }
+
+    pub fn text_of(&self, file: &str) -> Option<String> {
+        let read = self.sources.iter().find(|source| source.name == file);
+        read.map(|source| source.text.clone()).or_else(|| program_text(file))
     }
 
     /// The properties given with `-p`, each as a source of its own.

@@ -1,19 +1,34 @@
 //! A verifier for embedded software: [`load`] a file, [`check`](Loaded::check) it, and read the [`Report`].
 //!
-//! ```no_run
-//! use tickproof::{Control, Request};
-//!
-//! let request = Request { properties: vec!["A[] not deadlock".into()], ..Request::new("train-gate.xml") };
-//! let report = tickproof::load(&request)?.check(&Control::default(), |_| {});
-//! println!("{}", report.results[0].verdict.name());
-//! # Ok::<(), tickproof::Rejected>(())
 //! ```
+//! use tickproof::{Control, Request, Verdict};
+//!
+//! let folder = tempfile::tempdir()?;
+//! let file = folder.path().join("lamp.xta");
+//! std::fs::write(&file, "clock x; process Lamp() { state on { x <= 5 }, off; init on; trans on -> off { guard x >= 3; }; }
+//!                        system Lamp;")?;
+//!
+//! let request = Request { properties: vec!["A[] Lamp.on".into()], ..Request::new(file) };
+//! let report = tickproof::load(&request)?.check(&Control::default(), |_| {});
+//! let result = &report.results[0];
+//! assert_eq!(result.verdict, Verdict::Violated);
+//! assert_eq!(result.trace.as_ref().unwrap().steps[0].delay.as_deref(), Some("3"));
+//!
+//! let mut page = Vec::new();
+//! report.write_html(&mut page)?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! A [`Report`] also writes JSON, SARIF, JUnit XML and VCD, reads its JSON back, and [compares](Report::compare) itself
+//! with an earlier one.
 
+#[doc(hidden)]
 pub mod cli;
 mod inputs;
 mod kinds;
 mod request;
 
+use std::collections::HashSet;
 use std::fmt;
 
 pub use engine::Control;
@@ -21,8 +36,8 @@ use inputs::Inputs;
 pub use kinds::firmware::{FirmwareOptions, Timers};
 pub use kinds::rules::RulesOptions;
 pub use kinds::timed::{Setting, TimedOptions, TraceKind};
-pub use outcome::{Outcome, Trace, Verdict};
-pub use report::Report;
+pub use outcome::{Finding, Measurement, Outcome, Trace, Verdict};
+pub use report::{Check, Difference, Report};
 pub use request::{Reductions, Request};
 use syntax::{Diagnostics, Sources};
 
@@ -30,6 +45,7 @@ use syntax::{Diagnostics, Sources};
 pub struct Loaded {
     job: Box<dyn kinds::Job>,
     inputs: Inputs,
+    file: String,
 }
 
 /// The mistakes in an input.
@@ -39,10 +55,11 @@ pub struct Rejected {
     sources: Sources,
 }
 
+/// Reads and type-checks a file and its properties, without a search.
 pub fn load(request: &Request) -> Result<Loaded, Rejected> {
     let mut inputs = Inputs::default();
     match kinds::load(request, &mut inputs) {
-        Ok(job) => Ok(Loaded { job, inputs }),
+        Ok(job) => Ok(Loaded { job, inputs, file: request.file.display().to_string() }),
         Err(mut diagnostics) => {
             diagnostics.extend(inputs.warnings);
             Err(Rejected { diagnostics, sources: inputs.sources })
@@ -59,15 +76,41 @@ impl Loaded {
     /// Checks every property within the limits of `control`. `on_result` sees each result as soon as it is known.
     pub fn check(&self, control: &Control, mut on_result: impl FnMut(&Outcome)) -> Report {
         let mut results = Vec::new();
-        self.job.check(&self.inputs.sources, control, &mut |outcome| {
+        self.job.check(&self.inputs.sources, control, &mut |mut outcome| {
+            outcome.place = outcome.place.filter(|place| self.inputs.is_file(&place.file));
             on_result(&outcome);
             results.push(outcome);
         });
-        Report { inputs: self.inputs.files.clone(), tables: self.job.tables(&results), results }
+        Report {
+            inputs: self.inputs.files.clone(),
+            checks: vec![self.describe(&results)],
+            tables: self.job.tables(&results),
+            summary: self.job.summary(&results),
+            results,
+            ..Report::default()
+        }
+    }
+
+    /// What a report needs of the inputs to show these results.
+    fn describe(&self, results: &[Outcome]) -> Check {
+        let has_traces = results.iter().any(|result| result.trace.is_some());
+        let mut drawings = if has_traces { self.job.drawings(results) } else { Default::default() };
+        let steps = results.iter().flat_map(|result| &result.trace).flat_map(|trace| &trace.steps);
+        let in_traces = steps.flat_map(|step| &step.actions).map(|action| &action.place);
+        let in_findings = results.iter().flat_map(|result| &result.findings).map(|finding| &finding.place);
+        let places = in_traces.chain(in_findings).chain(results.iter().map(|result| &result.place)).flatten();
+        for file in places.map(|place| &place.file).collect::<HashSet<_>>() {
+            drawings.sources.extend(self.inputs.text_of(file).map(|text| (file.clone(), text)));
+        }
+        Check { file: self.file.clone(), drawings, ..Check::default() }
     }
 }
 
 impl Rejected {
+    fn plain(diagnostic: syntax::Diagnostic) -> Rejected {
+        Rejected { diagnostics: diagnostic.into(), sources: Sources::default() }
+    }
+
     /// Compiler-style messages.
     pub fn render(&self, colour: bool) -> String {
         self.diagnostics.render(&self.sources, colour)

@@ -2,13 +2,15 @@
 
 use std::path::PathBuf;
 
-/// A kind of input with options of its own adds them here, with `#[command(flatten)]`.
+// A kind of input with options of its own adds them here, with `#[command(flatten)]`.
+/// What to check, and under which options.
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Request {
-    /// A model, firmware or rules; the end of the name tells which
+    /// What to check; the end of the name tells its kind
+    #[arg(index = 1)]
     pub file: PathBuf,
     /// A file of queries, one a line
-    #[arg(value_name = "QUERIES.q")]
+    #[arg(index = 2, value_name = "QUERIES.q")]
     pub queries: Option<PathBuf>,
     /// Check this property instead of the file's own; may be repeated
     #[arg(short, long = "property", value_name = "PROPERTY", allow_hyphen_values = true)]

@@ -1,9 +1,11 @@
 //! Runs and failures in the model's own words.
 
+use std::collections::HashSet;
+
 use crate::semantics::Failure;
-use crate::{Configuration, Move, Network, Run, RunStep, Sync, Time};
+use crate::{Configuration, Edge, Move, Network, Process, Run, RunStep, Sync, Time, Urgency};
 use ir::{Expr, Fault, VariableId};
-use outcome::{Action, Change, Step, Trace};
+use outcome::{Action, Automaton, Change, DrawnEdge, DrawnLocation, Step, Trace};
 
 pub(crate) const NO_INITIAL_STATE: &str = "the initial state breaks an invariant";
 
@@ -45,6 +47,7 @@ impl Network {
             to: Some(process.locations[edge.target].name.clone()),
             text: sync.into_iter().chain(selected).collect::<Vec<_>>().join(", "),
             place: edge.origin.place.clone(),
+            edge: Some(edge.origin.index),
             ..Action::default()
         }
     }
@@ -57,7 +60,10 @@ impl Network {
         let clocks = clocks
             .filter(|(_, (old, new))| *old + &step.delay != **new && !(has_stopwatches && old == new))
             .map(|(name, (_, new))| change(name, new));
+        let pairs = source.clocks.iter().zip(&step.target.clocks).enumerate();
+        let stopped = pairs.filter(|(_, (old, new))| has_stopwatches && old == new && !step.delay.is_zero());
         Step {
+            stopped: stopped.map(|(index, _)| index).collect(),
             delay: (!step.delay.is_zero()).then(|| step.delay.to_string()),
             time: (!self.clocks.is_empty()).then(|| time.to_string()),
             actions: step.moves.iter().map(|&taken| self.describe_move(taken)).collect(),
@@ -76,13 +82,41 @@ impl Network {
             source = &step.target;
         }
         let initial = self.describe_configuration(&run.initial);
-        Trace { initial, steps, loop_start: run.loop_start, ending, ..Trace::default() }
+        Trace { initial, steps, loop_start: run.loop_start, ending, clocks: self.clocks.clone(), ..Trace::default() }
+    }
+
+    /// Each process as its author drew it.
+    pub fn draw(&self) -> Vec<Automaton> {
+        self.processes.iter().map(draw).collect()
     }
 
     fn element_name(&self, variable: VariableId, index: i64) -> &str {
         let shown = self.shown.iter().find(|shown| shown.variable == variable);
         shown.and_then(|shown| shown.names.get(index as usize)).unwrap_or(&self.program.variable(variable).name)
     }
+}
+
+fn draw(process: &Process) -> Automaton {
+    let locations = process.locations.iter().enumerate().map(|(index, location)| DrawnLocation {
+        name: location.name.clone(),
+        position: location.position,
+        invariant: location.invariant_text.clone(),
+        initial: process.initial.contains(&index),
+        urgent: location.urgency == Urgency::Urgent,
+        committed: location.urgency == Urgency::Committed,
+    });
+    let mut seen = HashSet::new();
+    let written = process.edges.iter().filter(|edge| seen.insert((edge.origin.index, edge.source, edge.target)));
+    let edges = written.map(|Edge { source, target, origin, .. }| DrawnEdge {
+        number: origin.index,
+        from: *source,
+        to: *target,
+        guard: origin.guard.clone(),
+        sync: origin.sync.clone(),
+        update: origin.update.clone(),
+        nails: origin.nails.clone(),
+    });
+    Automaton { name: process.name.clone(), locations: locations.collect(), edges: edges.collect() }
 }
 
 fn cause(network: &Network, failure: Failure) -> String {

@@ -61,6 +61,8 @@ pub struct Location {
     pub urgency: Urgency,
     /// Convex once the variables are known: an `Any` has clocks in one of its members at most.
     pub invariant: Condition,
+    /// As written.
+    pub invariant_text: String,
     pub rates: Vec<Rate>,
     pub place: Option<Place>,
     /// Where the file draws it.

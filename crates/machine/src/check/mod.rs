@@ -4,6 +4,7 @@ mod coverage;
 mod explain;
 mod lookout;
 mod refinement;
+mod sites;
 
 use std::collections::BTreeSet;
 use std::sync::atomic::Ordering::Relaxed;
@@ -17,7 +18,7 @@ use syntax::Ltl;
 
 use crate::firmware::Firmware;
 use crate::flow::Flow;
-use crate::property::{Assumption, Formula, Kind, Property, at_any};
+use crate::property::{Assumption, Formula, Kind, Property};
 use crate::replay;
 use crate::search::{Findings, Precision, STARTED};
 use crate::subject::{Ending, Stack, Subject, Watch};
@@ -168,24 +169,6 @@ impl Checker {
         targets.into_iter().filter(restarts).map(|address| address..address + 1).collect()
     }
 
-    fn never_at(
-        &self,
-        code: Vec<std::ops::Range<u64>>,
-        meaning: &str,
-        if_none: &str,
-        refinement: &mut Refinement<'_>,
-    ) -> Checked {
-        let formula = Formula::invariant(Expr::not(at_any(&self.firmware, &code)));
-        let (mut outcome, findings) =
-            self.search(&formula, Watch { overflow: true, ..Watch::default() }, refinement)?;
-        match (outcome.verdict, &mut outcome.trace) {
-            (Verdict::Violated, Some(trace)) => trace.ending = Some(explain::sentence(meaning)),
-            (Verdict::Holds, _) if code.is_empty() => outcome.notes.push(if_none.into()),
-            _ => {}
-        }
-        Ok((outcome, findings))
-    }
-
     fn search(&self, formula: &Formula, watch: Watch, refinement: &mut Refinement<'_>) -> Checked {
         let mut formula = formula.clone();
         let automaton = match formula.is_invariant() {
@@ -241,6 +224,7 @@ impl Checker {
             outcome.values.push(Measurement {
                 name: format!("worst depth of {}", stack.name),
                 value: Some(depth as f64),
+                limit: (index > 0 || self.knows_stack_limit).then(|| (stack.room.end - stack.room.start) as f64),
                 text,
                 ..Measurement::default()
             });

@@ -35,7 +35,7 @@ pub enum Conclusion {
 pub struct Refinement<'a> {
     pub precision: Precision,
     pub states: u64,
-    control: &'a Control,
+    pub control: &'a Control,
     latest: Option<Codes>,
 }
 

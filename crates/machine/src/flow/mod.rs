@@ -72,6 +72,12 @@ impl Flow {
         }
     }
 
+    /// Whether the instruction at a slot can go on in more than one place.
+    pub fn decides(&self, slot: usize) -> bool {
+        let targets = self.summaries[slot].as_ref().map_or(&[][..], |summary| &summary.targets[..]);
+        targets.iter().any(|target| target.is_none() || *target != targets[0])
+    }
+
     /// Calls are summarised, so that one caller's registers do not stay live at another's call.
     fn liveness(&self, firmware: &Firmware) -> Vec<Cells> {
         let slot = |address: Option<u64>| firmware.slot(address?);

@@ -1,41 +1,120 @@
 //! `tickproof check`.
 
-use report::text;
+use engine::Control;
+use report::{Report, text};
+use syntax::Diagnostic;
 
 use super::limits::Limits;
+use super::outputs::Outputs;
 use super::progress::with_progress;
-use super::{Failure, load, print};
-use crate::{Outcome, Rejected, Request};
+use super::project::{self, Project};
+use super::{BAD_INPUT, Failure, load, print, watch};
+use crate::{Loaded, Outcome, Request};
 
 #[derive(clap::Args)]
+#[command(mut_arg("file", |file| file.required(false).default_value(project::FILE_NAME)))]
 pub struct Arguments {
     #[command(flatten)]
-    request: Request,
-    /// Print one JSON object instead of text
-    #[arg(long, help_heading = "Output")]
-    json: bool,
+    pub request: Request,
     #[command(flatten)]
-    limits: Limits,
+    pub manner: Manner,
 }
 
-pub fn run(arguments: &Arguments) -> Result<u8, Failure> {
-    let control = arguments.limits.start();
-    let loaded = load(&arguments.request)?;
-    if loaded.job.lacks_properties() {
-        let error = syntax::Diagnostic::plain("there is nothing to check")
-            .help("name a file of queries, or give one, as in -p 'A[] not deadlock'");
-        return Err(Rejected { diagnostics: error.into(), sources: loaded.inputs.sources }.into());
+/// How to run a check, whatever it is of.
+#[derive(clap::Args)]
+pub struct Manner {
+    #[command(flatten)]
+    pub outputs: Outputs,
+    /// Check again whenever a file is saved
+    #[arg(long)]
+    watch: bool,
+    /// In a project, reuse no earlier result
+    #[arg(long)]
+    pub fresh: bool,
+    #[command(flatten)]
+    pub limits: Limits,
+}
+
+pub fn run(request: &Request, manner: &Manner) -> Result<u8, Failure> {
+    if manner.watch { watch::repeat(request, manner) } else { once(request, manner, &mut Report::default()) }
+}
+
+/// Leaves its results in `report`.
+pub fn once(request: &Request, manner: &Manner, report: &mut Report) -> Result<u8, Failure> {
+    let baseline = manner.outputs.prepare()?;
+    let mut printer = Printer { is_silent: manner.outputs.json, ..Printer::default() };
+    let mut is_input_good = true;
+    if project::is_project(&request.file) {
+        (*report, is_input_good) = Project::read(request)?.check(manner, &mut printer)?;
+    } else {
+        let control = manner.limits.start();
+        let loaded = load(request)?;
+        if loaded.job.lacks_properties() {
+            return Err(nothing_to_check().into());
+        }
+        *report = search(&loaded, &control, |outcome| printer.show(outcome));
+        report.checks[0].command =
+            shell_words(std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()));
     }
-    let (mut written, mut previous) = (Ok(()), None);
-    let report = with_progress(&control, |progress| {
-        loaded.check(&control, |outcome| {
-            if !arguments.json && written.is_ok() {
-                written = progress.suspend(|| print(|out| text::write_outcome(out, outcome, previous.as_ref())));
-                previous = Some(Outcome { assumptions: outcome.assumptions.clone(), ..Outcome::default() });
-            }
-        })
-    });
-    written?;
-    print(|out| if arguments.json { report.write_json(out) } else { text::write_summary(out, &report) })?;
-    Ok(report.exit_status())
+    printer.failure.map_or(Ok(()), Err)?;
+    baseline.inspect(|baseline| report.compare(baseline));
+    manner.outputs.finish(report)?;
+    Ok(if is_input_good { report.exit_status() } else { BAD_INPUT })
+}
+
+pub fn nothing_to_check() -> Diagnostic {
+    Diagnostic::plain("there is nothing to check")
+        .help("name a file of queries, or give one, as in -p 'A[] not deadlock'")
+}
+
+/// Checks, with a line of progress. `show` may print.
+pub fn search(loaded: &Loaded, control: &Control, mut show: impl FnMut(&Outcome)) -> Report {
+    with_progress(control, |progress| loaded.check(control, |outcome| progress.suspend(|| show(outcome))))
+}
+
+/// The command with these arguments, quoted for a shell, and without those that say where the results go.
+pub fn shell_words(arguments: impl IntoIterator<Item = String>) -> String {
+    let outputs = <Outputs as clap::Args>::augment_args(clap::Command::new("outputs"));
+    let (mut arguments, mut words) = (arguments.into_iter(), vec!["tickproof".to_owned()]);
+    while let Some(word) = arguments.next() {
+        let name = word.strip_prefix("--").and_then(|option| option.split('=').next());
+        match outputs.get_arguments().find(|option| name.is_some() && option.get_long() == name) {
+            Some(option) if option.get_action().takes_values() && !word.contains('=') => drop(arguments.next()),
+            Some(_) => {}
+            None if word == "--watch" => {}
+            None => words.push(shlex::Quoter::new().allow_nul(true).quote(&word).unwrap_or_default().into_owned()),
+        }
+    }
+    words.join(" ")
+}
+
+/// Prints results as they come.
+#[derive(Default)]
+pub struct Printer {
+    is_silent: bool,
+    previous: Option<Outcome>,
+    failure: Option<std::io::Error>,
+}
+
+impl Printer {
+    fn print(&mut self, write: impl FnOnce(&mut Vec<u8>) -> std::io::Result<()>) {
+        if !self.is_silent && self.failure.is_none() {
+            self.failure = print(write).err();
+        }
+    }
+
+    pub fn heading(&mut self, name: &str, command: &str) {
+        let gap: &[u8] = if self.previous.take().is_some() { b"\n" } else { b"" };
+        self.print(|out| {
+            out.extend(gap);
+            text::write_heading(out, name, command)
+        });
+    }
+
+    pub fn show(&mut self, outcome: &Outcome) {
+        let previous = self.previous.take();
+        self.print(|out| text::write_outcome(out, outcome, previous.as_ref()));
+        let assumptions = if outcome.is_waived() { Vec::new() } else { outcome.assumptions.clone() };
+        self.previous = Some(Outcome { assumptions, ..Outcome::default() });
+    }
 }

@@ -1,7 +1,7 @@
 //! Threads, time, memory and Ctrl-C.
 
 use std::num::NonZeroU16;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::Duration;
 
 use engine::Control;
@@ -21,22 +21,51 @@ pub struct Limits {
     /// The same for memory, such as 500M or 4G [default: most of what is free]
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     memory_limit: Option<u64>,
+    /// After a violation, look for the other findings for as long as it takes
+    #[arg(long)]
+    all_findings: bool,
+}
+
+/// The searches that Ctrl-C would stop, and whether it has been pressed.
+static RUNNING: Mutex<(Weak<Control>, bool)> = Mutex::new((Weak::new(), false));
+
+fn running() -> MutexGuard<'static, (Weak<Control>, bool)> {
+    RUNNING.lock().expect("no holder panics")
+}
+
+pub fn is_interrupted() -> bool {
+    running().1
 }
 
 impl Limits {
     /// Starts the clock. From here on, Ctrl-C stops the searches, and a second one ends the process.
     pub fn start(&self) -> Arc<Control> {
         let threads = self.threads.map(|threads| threads.get().into());
-        let control = Arc::new(Control::new(threads, self.time_limit, self.memory_limit));
-        let (handle, mut is_second) = (Arc::clone(&control), false);
-        // Without the handler, Ctrl-C still ends the process.
-        let _ = ctrlc::set_handler(move || {
-            if std::mem::replace(&mut is_second, true) {
+        let control = Arc::new(Control::new(threads, self.time_limit, self.memory_limit).patient(self.all_findings));
+        // Without the handler, Ctrl-C still ends the process. A project sets it more than once.
+        let _ = ctrlc::set_handler(|| {
+            let (control, was_pressed) = &mut *running();
+            if std::mem::replace(was_pressed, true) {
                 std::process::exit(INTERRUPTED);
             }
-            handle.interrupt();
+            control.upgrade().inspect(|control| control.interrupt());
         });
+        let (current, was_pressed) = &mut *running();
+        *current = Arc::downgrade(&control);
+        if *was_pressed {
+            control.interrupt();
+        }
         control
+    }
+
+    /// These limits, and the others where these set none.
+    pub fn or(&self, others: &Limits) -> Limits {
+        Limits {
+            threads: self.threads.or(others.threads),
+            time_limit: self.time_limit.or(others.time_limit),
+            memory_limit: self.memory_limit.or(others.memory_limit),
+            all_findings: self.all_findings || others.all_findings,
+        }
     }
 }
 

@@ -1,16 +1,20 @@
 //! The command line.
 
 mod check;
+mod example;
 mod limits;
+mod outputs;
 mod progress;
+mod project;
 mod simulate;
 mod verifyta;
+mod watch;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anstream::{AutoStream, ColorChoice};
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use crate::{Loaded, Rejected, Request};
 
@@ -20,9 +24,12 @@ const BAD_INPUT: u8 = 2;
 
 const AFTER_HELP: &str = "\
 Examples:
-  tickproof check train-gate.xml
-  tickproof check fischer.tck -p 'E<> cs1 && cs2' --json
-  tickproof check freeconf.rules -p confluent
+  tickproof example train-gate
+  tickproof check train-gate.xml --report results.html
+  tickproof check dimmer.c --mcu atmega328p -p '[] (OCR1A <= 300)'
+  tickproof check freeconf.rules -p confluent --json
+  tickproof init
+  tickproof check --baseline old.json --junit results.xml
 
 Exit status: 0 all hold, 1 one is violated, 2 bad input or an error in the model, 3 one has no answer.";
 
@@ -30,15 +37,31 @@ Exit status: 0 all hold, 1 one is violated, 2 bad input or an error in the model
 #[derive(Parser)]
 #[command(name = "tickproof", version, after_help = AFTER_HELP)]
 enum Command {
-    /// Prove each property, or show a run that breaks it
+    /// Prove each property, or show a run that breaks it; with no file, run the project's checks
     #[command(after_help = AFTER_HELP)]
     Check(check::Arguments),
     /// Read and type-check a file, without a search
+    #[command(mut_arg("file", |file| file.required(false).default_value(project::FILE_NAME)))]
     Lint(Request),
     /// Show one run of a timed model, at random or step by step
     Simulate(simulate::Arguments),
     /// Stand in for UPPAAL's verifyta; so does a link to this program with that name
     Verifyta(verifyta::Arguments),
+    /// Write a tickproof.toml that lists the inputs in a folder
+    Init(project::init::Arguments),
+    /// Write a bundled example to disk, or list them
+    #[command(after_help = "Examples:\n  tickproof example\n  tickproof example fischer\n  tickproof example all demo")]
+    Example(example::Arguments),
+    /// Print the JSON Schema of the results
+    Schema,
+    /// Print a shell's completions
+    #[command(
+        after_help = "Example:\n  tickproof completions bash > ~/.local/share/bash-completion/completions/tickproof"
+    )]
+    Completions { shell: clap_complete::Shell },
+    /// Print the man page, or write one for each command into a folder
+    #[command(after_help = "Examples:\n  tickproof man | man -l -\n  tickproof man ~/.local/share/man/man1")]
+    Man { folder: Option<std::path::PathBuf> },
 }
 
 /// Why a command ends without its results.
@@ -50,13 +73,27 @@ enum Failure {
     Output(#[from] io::Error),
 }
 
+impl From<syntax::Diagnostic> for Failure {
+    fn from(diagnostic: syntax::Diagnostic) -> Failure {
+        Rejected::plain(diagnostic).into()
+    }
+}
+
+impl Failure {
+    fn render(&self) -> String {
+        match self {
+            Failure::Rejected(rejected) => rejected.render(stderr_has_colour()),
+            other => format!("error: {other}\n"),
+        }
+    }
+}
+
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
     let worker = std::thread::Builder::new().name("tickproof".into()).stack_size(STACK_BYTES).spawn(|| run(parse()));
     let message = match worker.map(|worker| worker.join()) {
         Ok(Ok(Ok(status))) => return status.into(),
-        Ok(Ok(Err(Failure::Rejected(rejected)))) => rejected.render(stderr_has_colour()),
-        Ok(Ok(Err(failure))) => format!("error: {failure}\n"),
+        Ok(Ok(Err(failure))) => failure.render(),
         Ok(Err(_)) => "error: this is a bug in Tickproof, not in your input\n".to_owned(),
         Err(error) => format!("error: cannot start a thread: {error}\n"),
     };
@@ -74,10 +111,25 @@ fn parse() -> Command {
 
 fn run(command: Command) -> Result<u8, Failure> {
     match command {
-        Command::Check(arguments) => check::run(&arguments),
+        Command::Check(arguments) => check::run(&arguments.request, &arguments.manner),
         Command::Simulate(arguments) => simulate::run(&arguments),
         Command::Verifyta(arguments) => verifyta::run(&arguments),
+        Command::Lint(request) if project::is_project(&request.file) => project::Project::read(&request)?.lint(),
         Command::Lint(request) => load(&request).map(|_| 0),
+        Command::Init(arguments) => project::init::run(&arguments),
+        Command::Example(arguments) => example::run(&arguments),
+        Command::Schema => Ok(print(|out| report::Report::write_schema(out)).map(|()| 0)?),
+        Command::Completions { shell } => {
+            let write = |out: &mut Vec<u8>| clap_complete::generate(shell, &mut Command::command(), "tickproof", out);
+            Ok(print(|out| Ok(out).map(write)).map(|()| 0)?)
+        }
+        Command::Man { folder: None } => {
+            Ok(print(|out| clap_mangen::Man::new(Command::command()).render(out)).map(|()| 0)?)
+        }
+        Command::Man { folder: Some(folder) } => {
+            std::fs::create_dir_all(&folder)?;
+            Ok(clap_mangen::generate_to(Command::command(), folder).map(|()| 0)?)
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use engine::Control;
 use machine::{Assumption, BUILT_IN_PROPERTIES, Checker, Chip, Firmware, Image, Property, Stack, Timing};
-use outcome::{Outcome, Place};
+use outcome::{Drawings, Finding, Outcome, Place};
 use syntax::{Diagnostic, Diagnostics, Sources, Span};
 
 use super::Job;
@@ -163,6 +163,7 @@ pub fn load_firmware(request: &Request, inputs: &mut Inputs) -> Result<Arc<Firmw
             let chip =
                 Chip::load(options.mcu.as_deref().or(flagged).unwrap_or(DEFAULT_CHIP), timing, &mut inputs.sources)?;
             let image = Image::from_elf(&compile(request, &chip, flags.clone())?).map_err(unusable)?;
+            inputs.depend_on_image(&image);
             return Ok(Firmware::new(chip, image).map_err(unusable)?);
         }
         Some(extension) if extension == "hex" => {
@@ -230,12 +231,44 @@ fn compile(request: &Request, chip: &Chip, flags: Vec<String>) -> syntax::Result
     })
 }
 
+/// The code that the results' traces run through.
+pub fn listing(firmware: &Firmware, results: &[Outcome]) -> Drawings {
+    let steps = results.iter().flat_map(|result| &result.trace).flat_map(|trace| &trace.steps);
+    let addresses = steps.flat_map(|step| &step.actions).filter_map(|action| action.address).collect();
+    Drawings { instructions: firmware.listing(&addresses), ..Drawings::default() }
+}
+
+/// Puts the text of each finding's line into its identity.
+fn name_findings(mut outcome: Outcome) -> Outcome {
+    for finding in &mut outcome.findings {
+        let line = finding.place.as_ref().and_then(|place| {
+            let text = crate::inputs::program_text(&place.file)?;
+            Some(text.lines().nth((place.line as usize).checked_sub(1)?)?.to_owned())
+        });
+        let code = line.iter().flat_map(|line| line.split("//").next()?.split("/*").next());
+        let words: Vec<_> = code.flat_map(str::split_whitespace).collect();
+        if !words.is_empty() {
+            finding.id += &format!(": {}", words.join(" "));
+        }
+    }
+    Finding::make_distinct(&mut outcome.findings);
+    outcome
+}
+
 impl Job for FirmwareJob {
     fn check(&self, _: &Sources, control: &Control, emit: &mut dyn FnMut(Outcome)) {
-        self.properties.iter().for_each(|property| emit(self.checker.check(property, control)));
+        self.properties.iter().for_each(|property| emit(name_findings(self.checker.check(property, control))));
         if self.wants_coverage {
             self.unreached.get_or_init(|| self.checker.unreached_lines(control));
         }
+    }
+
+    fn drawings(&self, results: &[Outcome]) -> Drawings {
+        listing(self.checker.firmware(), results)
+    }
+
+    fn is_reusable(&self) -> bool {
+        true
     }
 
     fn tables(&self, _: &[Outcome]) -> Vec<report::Table> {

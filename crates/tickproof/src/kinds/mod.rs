@@ -4,9 +4,11 @@ pub mod firmware;
 pub mod rules;
 pub mod timed;
 
+use std::path::Path;
+
 use engine::Control;
-use outcome::Outcome;
-use syntax::{Diagnostic, Diagnostics, Sources};
+use outcome::{Outcome, Place};
+use syntax::{Diagnostic, Diagnostics, Sources, Span};
 
 use crate::{Inputs, Request};
 
@@ -36,20 +38,41 @@ pub trait Job {
         outcome::Drawings::default()
     }
 
+    /// More fields for the top level of the JSON output.
+    fn summary(&self, _results: &[Outcome]) -> serde_json::Map<String, serde_json::Value> {
+        serde_json::Map::new()
+    }
+
+    /// Whether the results depend only on the options and on what loading put in its [`Inputs`].
+    fn is_reusable(&self) -> bool {
+        false
+    }
+
     /// Whether there is nothing to check.
     fn lacks_properties(&self) -> bool {
         false
     }
 }
 
+fn loader(file: &Path) -> Option<Load> {
+    let name = file.to_string_lossy().to_lowercase();
+    KINDS.iter().find(|(endings, _)| endings.iter().any(|ending| name.ends_with(ending))).map(|(_, load)| *load)
+}
+
+/// Whether the name is that of some kind of input.
+pub fn is_known(file: &Path) -> bool {
+    loader(file).is_some()
+}
+
 pub fn load(request: &Request, inputs: &mut Inputs) -> Result<Box<dyn Job>, Diagnostics> {
-    let name = request.file.to_string_lossy().to_lowercase();
-    match KINDS.iter().find(|(endings, _)| endings.iter().any(|ending| name.ends_with(ending))) {
-        Some((_, load)) => load(request, inputs),
-        None => {
-            let endings: Vec<_> = KINDS.iter().flat_map(|(endings, _)| endings.iter().copied()).collect();
-            let message = format!("cannot tell from its name what kind of file {} is", request.file.display());
-            Err(Diagnostic::plain(message).help(format!("the name must end in one of {}", endings.join(", "))).into())
-        }
-    }
+    let load = loader(&request.file).ok_or_else(|| {
+        let endings: Vec<_> = KINDS.iter().flat_map(|(endings, _)| endings.iter().copied()).collect();
+        let message = format!("cannot tell from its name what kind of file {} is", request.file.display());
+        Diagnostic::plain(message).help(format!("the name must end in one of {}", endings.join(", ")))
+    })?;
+    load(request, inputs)
+}
+
+pub fn place(sources: &Sources, span: Span) -> Place {
+    Place { file: sources.get(span.source).name.clone(), line: sources.line(span) as u32 }
 }

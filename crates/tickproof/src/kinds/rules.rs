@@ -53,4 +53,8 @@ impl Job for RulesJob {
     fn check(&self, sources: &Sources, control: &Control, emit: &mut dyn FnMut(Outcome)) {
         self.loaded.borrow_mut().check(sources, self.options, control, emit);
     }
+
+    fn is_reusable(&self) -> bool {
+        true
+    }
 }

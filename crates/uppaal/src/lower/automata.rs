@@ -108,7 +108,9 @@ impl<'a> Builder<'a> {
     fn location(&mut self, syntax: &'a ast::Location) -> timed::Location {
         let mut rates = Vec::new();
         let parts: Vec<_> = syntax.invariant.iter().filter_map(|part| self.invariant(part, &mut rates).ok()).collect();
+        let texts: Vec<_> = syntax.invariant.iter().map(|part| crate::plain_text(self.sources, part.span)).collect();
         timed::Location {
+            invariant_text: texts.join(" && "),
             name: syntax.name.text.clone(),
             urgency: syntax.urgency,
             invariant: plain(joined(true, parts)),

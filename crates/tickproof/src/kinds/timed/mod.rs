@@ -4,9 +4,11 @@ mod coverage;
 mod options;
 mod sweep;
 
+use std::collections::HashSet;
+
 use engine::Control;
 pub use options::{Setting, TimedOptions, TraceKind};
-use outcome::{Outcome, Verdict};
+use outcome::{Drawings, Outcome, Verdict};
 use report::Table;
 use syntax::{Diagnostic, Diagnostics, Sources};
 use timed::Answer;
@@ -78,8 +80,11 @@ pub fn answers(loaded: &Loaded, options: timed::Options, control: &Control) -> V
 impl Job for Models {
     fn check(&self, sources: &Sources, control: &Control, emit: &mut dyn FnMut(Outcome)) {
         for (point, loaded) in &self.variants {
-            for Answer { outcome, .. } in answers(loaded, self.options, control) {
-                emit(Outcome { property: point.name(&outcome.property), ..outcome });
+            for (Answer { outcome, .. }, origin) in
+                answers(loaded, self.options, control).into_iter().zip(&loaded.origins)
+            {
+                let place = Some(super::place(sources, origin.span));
+                emit(Outcome { property: point.name(&outcome.property), place, ..outcome });
             }
             if self.coverage {
                 let outcome = coverage::outcome(loaded, sources, self.options, control);
@@ -90,6 +95,19 @@ impl Job for Models {
 
     fn tables(&self, results: &[Outcome]) -> Vec<Table> {
         sweep::table(&self.variants, results).into_iter().collect()
+    }
+
+    fn drawings(&self, _: &[Outcome]) -> Drawings {
+        let mut seen = HashSet::new();
+        let automata = self.variants.iter().rev().flat_map(|(_, loaded)| loaded.network.draw());
+        Drawings {
+            automata: automata.filter(|automaton| seen.insert(automaton.name.clone())).collect(),
+            ..Drawings::default()
+        }
+    }
+
+    fn is_reusable(&self) -> bool {
+        true
     }
 
     fn lacks_properties(&self) -> bool {

@@ -59,13 +59,17 @@ fn coverage_lists_what_never_happens() {
     let run = folder.run(["check", folder.write("m.xta", model), "--coverage", "--json"].into_iter().chain(queries));
     assert_eq!(verdicts(&run), ["holds", "holds", "holds", "violated"]);
     let expected = [
-        "location never reached: P.Lost (m.xta:3)",
-        "edge never taken: P: A -> Lost (m.xta:5)",
-        "disjunct never true: `x > 5`, in template `P`, on the edge from `A` to `B` (m.xta:4)",
-        "premise never holds: `i == 3`, in a query (property 1:1)",
-        "premise never holds: `P.Lost`, in a query (property 2:1)",
+        ("location never reached: P.Lost", Some(3)),
+        ("edge never taken: P: A -> Lost", Some(5)),
+        ("disjunct never true: `x > 5`, in template `P`, on the edge from `A` to `B`", Some(4)),
+        ("premise never holds: `i == 3`, in a query", Some(1)),
+        ("premise never holds: `P.Lost`, in a query", Some(1)),
     ];
-    assert_eq!(run.results().unwrap()[3]["notes"], serde_json::json!(expected));
+    let results = run.results().unwrap();
+    let findings = results[3]["findings"].as_array().unwrap().iter();
+    let found: Vec<_> =
+        findings.map(|finding| (finding["id"].as_str().unwrap(), finding["place"]["line"].as_u64())).collect();
+    assert_eq!(found, expected);
 }
 
 #[test]
