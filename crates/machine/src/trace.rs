@@ -165,7 +165,7 @@ pub fn build(subject: &Subject<'_>, run: &Run, every_step: bool) -> Trace {
     for (at, frame) in run.frames.iter().enumerate().skip(first) {
         match frame.action {
             _ if frame.events & 1 << event::RESET != 0 => calls.clear(),
-            Action::Interrupt(index) if firmware.chip.interrupts[index].runs_handler => {
+            Action::Interrupt(index) if firmware.chip.interrupts[index].runs_handler() => {
                 calls.push(firmware.chip.interrupts[index].name.clone())
             }
             _ if frame.events & 1 << event::CALL != 0 => calls.push(function(frame.next_pc)),

@@ -86,7 +86,7 @@ impl Checker {
         for frame in run.frames.iter().rev() {
             match frame.action {
                 _ if frame.events & 1 << event::INTERRUPT_RETURN != 0 => nested += 1,
-                Action::Interrupt(index) if self.firmware.chip.interrupts[index].runs_handler => {
+                Action::Interrupt(index) if self.firmware.chip.interrupts[index].runs_handler() => {
                     match nested.checked_sub(1) {
                         Some(outer) => nested = outer,
                         None => {
