@@ -7,6 +7,7 @@
 mod check;
 pub mod chip;
 mod firmware;
+mod flags;
 mod flow;
 pub mod image;
 mod operators;
@@ -18,9 +19,11 @@ mod subject;
 pub mod ternary;
 mod trace;
 
+pub use check::family::{Class, Products, Verdicts};
 pub use check::{Checker, Options};
 pub use chip::{Chip, Timing, built_in_chips};
 pub use firmware::{Decoded, Firmware};
+pub use flags::Flag;
 pub use image::Image;
 pub use property::{Assumption, BUILT_IN_PROPERTIES, Property};
 pub use simulator::{Action, Processor, Simulator, Taken};

@@ -12,6 +12,9 @@ pub struct Products {
     pub when: String,
     /// Some of these products may not fail.
     pub upper_bound: bool,
+    /// More products may fail.
+    #[serde(default)]
+    pub lower_bound: bool,
     /// `when` as alternatives, each of which is a combination of features.
     pub combinations: Vec<Vec<Literal>>,
     /// The features of the smallest failing product, which the trace is of.

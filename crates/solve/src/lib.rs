@@ -1,5 +1,6 @@
-//! Decision procedures: exact linear arithmetic, and SAT on the intermediate code.
+//! Decision procedures: exact linear arithmetic, decision diagrams, and SAT on the intermediate code.
 
+pub mod bdd;
 pub mod circuit;
 pub mod linear;
 pub mod sat;

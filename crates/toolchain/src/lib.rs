@@ -32,21 +32,33 @@ impl Build {
     pub fn run(&self, sources: &[&Path]) -> Result<Vec<u8>, Error> {
         let folder = tempfile::tempdir()?;
         let image = folder.path().join("image.elf");
+        self.finish(self.command(folder.path(), sources, true)?.arg("-o").arg(&image))?;
+        Ok(fs::read(image)?)
+    }
+
+    /// The sources after preprocessing, one after the other.
+    pub fn preprocess(&self, sources: &[&Path]) -> Result<Vec<u8>, Error> {
+        let folder = tempfile::tempdir()?;
+        self.finish(self.command(folder.path(), sources, false)?.arg("-E"))
+    }
+
+    /// Puts the runtime in `folder`.
+    fn command(&self, folder: &Path, sources: &[&Path], links: bool) -> Result<Command, Error> {
         let mut command = Command::new(&self.compiler);
         command.args(&self.options).stdin(Stdio::null());
         for (name, text) in &self.runtime {
-            let path = folder.path().join(Path::new(name).file_name().unwrap_or_default());
+            let path = folder.join(Path::new(name).file_name().unwrap_or_default());
             fs::write(&path, text)?;
             match path.extension().and_then(|extension| extension.to_str()) {
-                Some("h") => command.arg("-isystem").arg(folder.path()),
+                Some("h") => command.arg("-isystem").arg(folder),
+                _ if !links => continue,
                 Some("ld") => command.arg("-T").arg(&path),
                 // Without debugging information, so that traces and coverage keep to the user's lines.
                 _ => command.arg(self.object(&path)?),
             };
         }
-        command.args(sources.iter().map(|source| as_operand(source))).args(&self.flags).arg("-o").arg(&image);
-        self.finish(&mut command)?;
-        Ok(fs::read(image)?)
+        command.args(sources.iter().map(|source| as_operand(source))).args(&self.flags);
+        Ok(command)
     }
 
     fn object(&self, source: &Path) -> Result<OsString, Error> {
@@ -57,13 +69,13 @@ impl Build {
         Ok(object.into())
     }
 
-    fn finish(&self, command: &mut Command) -> Result<(), Error> {
+    fn finish(&self, command: &mut Command) -> Result<Vec<u8>, Error> {
         let output = command.output().map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => Error::Missing(self.compiler.clone()),
             _ => Error::Io(error),
         })?;
         let messages = String::from_utf8_lossy(&output.stderr).trim_end().to_string();
-        if output.status.success() { Ok(()) } else { Err(Error::Failed(self.compiler.clone(), messages)) }
+        if output.status.success() { Ok(output.stdout) } else { Err(Error::Failed(self.compiler.clone(), messages)) }
     }
 }
 

@@ -17,6 +17,15 @@ pub(super) fn sentence(clause: &str) -> String {
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).chain(['.']).collect()
 }
 
+/// What a real run says, by how it ends.
+pub(super) fn verdict_of(ending: Option<Ending>, violation: Option<Ending>) -> Verdict {
+    match ending {
+        _ if ending.is_none() || ending == violation => Verdict::Violated,
+        Some(Ending::Illegal | Ending::OutsideMemory | Ending::Broken) => Verdict::Error,
+        _ => Verdict::Unknown,
+    }
+}
+
 impl Checker {
     /// `violation` is the ending, if any, that breaks the property.
     pub(super) fn explain(
@@ -45,11 +54,7 @@ impl Checker {
             Conclusion::Found(run) => (run.ended.map(|(ending, _)| ending), run),
             Conclusion::Gap(ending, run) => (Some(ending), run),
         };
-        let verdict = match ending {
-            _ if ending.is_none() || ending == violation => Verdict::Violated,
-            Some(Ending::Illegal | Ending::OutsideMemory | Ending::Broken) => Verdict::Error,
-            _ => Verdict::Unknown,
-        };
+        let verdict = verdict_of(ending, violation);
         let clause = match ending {
             Some(ending) => self.describe(ending, &run, verdict),
             None if run.loop_start.is_some() => "the loop can repeat for ever, which breaks the property".into(),
@@ -79,7 +84,28 @@ impl Checker {
         let instruction = format!("`{}` at {place}", firmware.assembly(pc));
         let address = run.ended.map_or(0, |(_, address)| address);
         let pointer = address.checked_sub(chip.settings.data_offset as u64).unwrap_or(address);
+        let in_source = || {
+            let place = run.frames.iter().rev().find_map(|frame| firmware.place(frame.pc));
+            place.map_or(String::new(), |place| format!(" at {}:{}", place.file, place.line))
+        };
+        let trap = firmware.image.symbol_at(pc).and_then(|symbol| symbol.name.strip_prefix("__tickproof_"));
+        let heap = Some(chip.settings.heap_pointers as u64).filter(|&first| first != 0);
         match ending {
+            Ending::Illegal | Ending::UnmodelledFeature if let Some(words) = trap => {
+                words.replace('_', " ") + &in_source()
+            }
+            Ending::OutsideMemory if heap.is_some() && pointer < 0x1000 => {
+                format!("the program follows a null pointer{}", in_source())
+            }
+            Ending::OutsideMemory if heap.is_some_and(|first| pointer >= first) => {
+                format!("the program accesses a freed block, or past a block's bounds{}", in_source())
+            }
+            Ending::UnmodelledFeature if address == crate::flags::MISUSED as u64 => {
+                format!(
+                    "a feature flag is accessed in part, or is used as a number and set to neither 0 nor 1{}",
+                    in_source()
+                )
+            }
             Ending::Illegal if firmware.slot(pc).is_none() => {
                 format!("the program jumps to {pc:#x}, where the image has no code")
             }

@@ -8,7 +8,7 @@ use engine::{Exploration, Flow, Model, Observer, Order, Path, State, Trail};
 
 use crate::replay::{self, Candidate};
 use crate::search::{Abstraction, FirmwareModel, GOAL, Header, Precision, Search, Stepper};
-use crate::subject::Ending;
+use crate::subject::{Ending, Subject};
 
 /// A search that has stored more states than this may have found its goal by a detour.
 const DIRECT_STATES: u64 = 2000;
@@ -42,8 +42,8 @@ pub fn look<'s>(
 /// The search looks at where it is going after this many states, and then each time they double.
 const FIRST_LOOK: u64 = 1 << 6;
 /// How many states of the way it looks at, and how often one guess must recur there to be suspect.
-const LOOK_LENGTH: usize = 2048;
-const RUNAWAY_GUESSES: usize = 17;
+pub const LOOK_LENGTH: usize = 2048;
+pub const RUNAWAY_GUESSES: usize = 17;
 
 fn recurring(addresses: impl Iterator<Item = u64>) -> impl Iterator<Item = u64> {
     let mut counts: HashMap<u64, usize> = HashMap::new();
@@ -75,10 +75,15 @@ impl Lookout<'_, '_> {
         };
         recurring(places.filter(follows_guess)).next()?;
         let candidate = Candidate::new(self.search.retrace(self.traced, &path).ok()?, None);
-        let suspects: Vec<_> =
-            recurring(candidate.records.iter().filter(|record| record.guessed).map(|record| record.pc)).collect();
-        replay::refute_at(self.search.subject, &candidate, self.search.precision, &suspects)
+        refute_runaway(self.search.subject, &candidate, self.search.precision)
     }
+}
+
+/// A finer model, if a run follows a loop for more rounds than it can really make.
+pub fn refute_runaway(subject: &Subject<'_>, candidate: &Candidate, precision: &Precision) -> Option<Precision> {
+    let suspects: Vec<_> =
+        recurring(candidate.records.iter().filter(|record| record.guessed).map(|record| record.pc)).collect();
+    (!suspects.is_empty()).then(|| replay::refute_at(subject, candidate, precision, &suspects))?
 }
 
 impl<'s> Observer<FirmwareModel<'s>> for Lookout<'_, 's> {

@@ -2,6 +2,7 @@
 
 mod coverage;
 mod explain;
+pub mod family;
 mod lookout;
 mod refinement;
 mod sites;
@@ -26,6 +27,9 @@ use crate::subject::{Ending, Stack, Subject, Watch};
 /// The functions that a failed assertion ends in, in C libraries and in verification tasks.
 const ASSERTION_FAILURES: [&str; 6] =
     ["abort", "__assert", "__assert_fail", "__assert_func", "reach_error", "__VERIFIER_error"];
+
+const NEVER_MET: &str = "the assumptions can never be met, so anything would hold; check --assume";
+const TOO_LARGE: &str = "the formula is too large; check its parts one by one";
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -113,7 +117,7 @@ impl Checker {
     fn verdict(&self, kind: &Kind, refinement: &mut Refinement<'_>) -> Checked {
         let conditions: Vec<_> = self.options.assumptions.iter().map(|assumption| &assumption.condition).collect();
         if !conditions.is_empty() && !replay::can_hold(&self.firmware, &conditions) {
-            return Ok((unknown("the assumptions can never be met, so anything would hold; check --assume"), None));
+            return Ok((unknown(NEVER_MET), None));
         }
         let image = &self.firmware.image;
         match kind {
@@ -136,6 +140,9 @@ impl Checker {
                     "The image has no assertion, so this says only that it runs without a fault.",
                     refinement,
                 )
+            }
+            Kind::NeverCalls { function, meaning } => {
+                self.never_at(image.code_of(function), meaning.trim_end_matches('.'), "Nothing calls it.", refinement)
             }
             Kind::Formula { readings, untyped } => {
                 let first = self.search(&readings[0], Watch::default(), refinement)?;
@@ -181,7 +188,7 @@ impl Checker {
                     .iter()
                     .fold(broken, |all, &interrupt| all.and(self.keeps_coming(interrupt, &mut formula)));
                 let Ok(automaton) = Automaton::new(&broken) else {
-                    return Ok((unknown("the formula is too large; check its parts one by one"), None));
+                    return Ok((unknown(TOO_LARGE), None));
                 };
                 Some(automaton)
             }

@@ -81,8 +81,11 @@ pub mod event {
     pub const STACK_STEP: i64 = 4;
     /// Likewise, because the stack pointer was written.
     pub const STACK_SET: i64 = 5;
+    /// A feature flag and its value.
+    pub const FLAG_READ: i64 = 6;
+    pub const FLAG_WRITE: i64 = 7;
     /// The first number that is free for passes to use.
-    pub const FREE: i64 = 6;
+    pub const FREE: i64 = 8;
 }
 
 #[derive(Clone, Debug)]

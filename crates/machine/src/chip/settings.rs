@@ -32,6 +32,8 @@ pub struct Settings {
     pub static_end: Vec<String>,
     /// Pointer variables that hold the top of the heap.
     pub heap_top: Vec<String>,
+    /// Pointers from this one up are checked against the heap's blocks; zero if none are.
+    pub heap_pointers: i64,
     /// Symbols where an interrupt without a handler ends up.
     pub bad_interrupt: Vec<String>,
     /// Sentences that every result repeats.
@@ -61,6 +63,7 @@ impl Settings {
             ("clock", Slot::Number(&mut self.clock, 1..=1 << 32)),
             ("data_offset", Slot::Number(&mut self.data_offset, ADDRESSES)),
             ("stack_top", Slot::Number(&mut self.stack_top, ADDRESSES)),
+            ("heap_pointers", Slot::Number(&mut self.heap_pointers, ADDRESSES)),
             ("peripherals", Slot::Numbers(&mut self.peripherals)),
             ("loader_clears_memory", Slot::Switch(&mut self.loader_clears_memory)),
             ("compiler", Slot::Words(&mut self.compiler)),

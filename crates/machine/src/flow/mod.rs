@@ -62,6 +62,10 @@ impl Flow {
         touched.fold(0, |cells, (bit, _)| cells | 1 << bit)
     }
 
+    pub fn returns(&self, slot: usize) -> bool {
+        self.summaries[slot].as_ref().is_some_and(|summary| summary.returns)
+    }
+
     /// Where the instruction at a slot always jumps to, if it does nothing else.
     pub fn jump_target(&self, slot: usize) -> Option<u64> {
         let summary = self.summaries[slot].as_ref().filter(|summary| !summary.calls && summary.overwrites == 0)?;

@@ -31,6 +31,10 @@ pub(crate) enum Kind {
     NoBadInterrupt,
     NoWatchdogReset,
     NoAssertionFailure,
+    NeverCalls {
+        function: String,
+        meaning: String,
+    },
     /// One reading for each way to give signs to the variables whose type is not known.
     Formula {
         readings: Vec<Formula>,

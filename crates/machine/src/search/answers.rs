@@ -20,6 +20,8 @@ pub struct Answers {
     /// Each flipped, as the code takes them.
     answers: Vec<i64>,
     asked: usize,
+    /// If there are any, a split tries only these.
+    samples: Vec<u64>,
 }
 
 fn lowest(bits: u64) -> u64 {
@@ -27,6 +29,10 @@ fn lowest(bits: u64) -> u64 {
 }
 
 impl Answers {
+    pub fn sampling(samples: &[u64]) -> Self {
+        Self { samples: samples.to_vec(), ..Self::default() }
+    }
+
     /// The answers that the code has not yet taken.
     #[inline]
     pub fn remaining(&self) -> &[i64] {
@@ -60,7 +66,13 @@ impl Answers {
     pub fn advance(&mut self, digits: u32) -> bool {
         self.asked = 0;
         while let (Some(&(question, bits)), Some(answer)) = (self.questions.last(), self.answers.last_mut()) {
-            if let Some(next) = next_answer(question, bits, (*answer ^ ANSWER_FLIP) as u64, digits) {
+            let current = (*answer ^ ANSWER_FLIP) as u64;
+            let next = if question == Question::Split && !self.samples.is_empty() {
+                self.samples.iter().map(|sample| sample & bits).filter(|&sample| sample > current).min()
+            } else {
+                next_answer(question, bits, current, digits)
+            };
+            if let Some(next) = next {
                 *answer = next as i64 ^ ANSWER_FLIP;
                 return true;
             }

@@ -12,7 +12,7 @@ pub use answers::MAX_EXACT_BITS;
 use engine::{Control, Interner, Limit, Model, OwnedState, State, Successors};
 use ir::{Field, VariableId};
 use stepper::erase;
-pub use stepper::{Record, Stepper};
+pub use stepper::{Leg, Record, Stepper};
 
 use crate::flow::Cells;
 use crate::subject::{Ending, Progress, Subject};
@@ -37,6 +37,8 @@ pub struct Precision {
     pub timed: bool,
     /// Events that run no handler can happen.
     pub events: bool,
+    /// If there are any, each input is one of these, and the model lacks the runs with other values.
+    pub samples: Vec<u64>,
 }
 
 impl Precision {
@@ -49,6 +51,7 @@ impl Precision {
             merge: reduce,
             timed,
             events: true,
+            samples: Vec::new(),
         }
     }
 
@@ -222,6 +225,13 @@ impl<'a> Search<'a> {
         Header::WORDS + chunks::top_words(self.abstraction.code.layout().words())
     }
 
+    pub fn is_goal(&self, key: &[u64]) -> bool {
+        let (Header { progress, ending, .. }, goal) = (Header::unpack(key), self.goal);
+        ending.map_or(goal.invariant && progress.started && progress.atoms & 1 == 0, |ending| {
+            goal.gaps || !ending.is_gap()
+        })
+    }
+
     pub fn model(&'a self) -> FirmwareModel<'a> {
         FirmwareModel(self)
     }
@@ -232,7 +242,7 @@ impl<'a> Search<'a> {
         let mut legs = Vec::new();
         for (at, target) in path.iter().enumerate() {
             let mut leg = None;
-            let mut visit = |key: &[u64], records: &[Record]| {
+            let mut visit = |key: &[u64], records: &[Record], _| {
                 if leg.is_none() && key == target.key {
                     leg = Some(records.to_vec());
                 }
@@ -270,7 +280,7 @@ impl<'a> Model for FirmwareModel<'a> {
     }
 
     fn initial(&self, stepper: &mut Stepper<'a>, out: &mut Successors) {
-        let result = stepper.initial(&mut |key, _| out.push(key, &[]));
+        let result = stepper.initial(&mut |key, _, _| out.push(key, &[]));
         self.finish(result, out);
     }
 
@@ -279,7 +289,7 @@ impl<'a> Model for FirmwareModel<'a> {
             return;
         }
         let before = out.len();
-        let result = stepper.successors(state.key, &mut |key, _| out.push(key, &[]));
+        let result = stepper.successors(state.key, &mut |key, _, _| out.push(key, &[]));
         if out.len() == before {
             self.0.findings.dead_end.store(true, Relaxed);
         }
@@ -287,10 +297,7 @@ impl<'a> Model for FirmwareModel<'a> {
     }
 
     fn labels(&self, _: &mut Stepper<'a>, state: State<'_>) -> u64 {
-        let (Header { progress, ending, .. }, goal) = (Header::unpack(state.key), self.0.goal);
-        let is_goal = ending.map_or(goal.invariant && progress.started && progress.atoms & 1 == 0, |ending| {
-            goal.gaps || !ending.is_gap()
-        });
+        let (progress, is_goal) = (Header::unpack(state.key).progress, self.0.is_goal(state.key));
         progress.atoms | u64::from(progress.started) << STARTED | u64::from(is_goal) << GOAL
     }
 

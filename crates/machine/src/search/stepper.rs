@@ -7,6 +7,7 @@ use super::answers::{Answers, Question};
 use super::chunks::Workspace;
 use super::{Abstraction, Header, Patch, Search};
 use crate::chip::{Steps, event};
+use crate::flags::{ABOUT_TO_READ, FlagUse};
 use crate::simulator::{Action, Processor, scratch_index};
 use crate::subject::{Aftermath, Ending};
 use crate::ternary;
@@ -29,11 +30,20 @@ pub struct Record {
     pub ending: Option<Ending>,
 }
 
+/// What a successor depends on, beside the state.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Leg {
+    pub flag: FlagUse,
+    /// Unknown bits were settled, other than those of a fresh input or a flag.
+    pub guessed: bool,
+}
+
 /// Runs three-valued code on a workspace.
 struct Machine<'a> {
     runner: jit::Runner,
     space: Workspace<'a>,
     answers: Answers,
+    leg: Leg,
     pc: usize,
     /// `Some` when traced.
     records: Option<Vec<Record>>,
@@ -46,8 +56,14 @@ impl Processor for Machine<'_> {
         let result = self.runner.call(function, &mut self.space.words, arguments);
         let mut record = self.records.as_mut().and_then(|records| records.last_mut());
         record.iter_mut().for_each(|record| record.calls.push((function, arguments.to_vec())));
+        let mut guessed_before = false;
         for &[kind, first, second] in self.runner.events() {
             match kind {
+                event::FLAG_READ if second == ABOUT_TO_READ => guessed_before = self.leg.guessed,
+                event::FLAG_READ => {
+                    self.leg = Leg { flag: FlagUse::Read(first as u32, second != 0), guessed: guessed_before }
+                }
+                event::FLAG_WRITE => self.leg.flag = FlagUse::Write(first as u32, second != 0),
                 ternary::WROTE => {
                     self.space.mark(
                         self.runner.code().layout().field(VariableId(first as u32), second as usize).word as usize,
@@ -55,6 +71,7 @@ impl Processor for Machine<'_> {
                 }
                 ternary::GUESS => {
                     self.answers.ask(Question::Guess, first as u64);
+                    self.leg.guessed = true;
                     record.iter_mut().for_each(|record| record.guessed = true);
                 }
                 ternary::SPLIT => _ = self.answers.ask(Question::Split, first as u64),
@@ -108,7 +125,8 @@ impl<'a> Stepper<'a> {
         let machine = Machine {
             runner,
             space: Workspace::new(&search.chunks, layout.words(), unmarked),
-            answers: Answers::default(),
+            answers: Answers::sampling(&search.precision.samples),
+            leg: Leg::default(),
             pc: scratch_index(layout, chip.core.pc),
             records: abstraction.traced.then(Vec::new),
         };
@@ -129,14 +147,14 @@ impl<'a> Stepper<'a> {
     }
 
     /// Shows `visit` each state after power-on, and if traced, the steps to it.
-    pub fn initial(&mut self, visit: &mut impl FnMut(&[u64], &[Record])) -> Result<(), Limit> {
+    pub fn initial(&mut self, visit: &mut impl FnMut(&[u64], &[Record], Leg)) -> Result<(), Limit> {
         let mut blank = vec![0; self.key.len()];
         self.machine.space.fill(&self.abstraction.initial);
         self.machine.space.save(self.search.control, &mut blank[Header::WORDS..])?;
         self.attempt_all(&blank, Action::PowerOn, visit)
     }
 
-    pub fn successors(&mut self, key: &[u64], visit: &mut impl FnMut(&[u64], &[Record])) -> Result<(), Limit> {
+    pub fn successors(&mut self, key: &[u64], visit: &mut impl FnMut(&[u64], &[Record], Leg)) -> Result<(), Limit> {
         self.load(key);
         self.find_ready();
         let ready = self.ready.clone();
@@ -172,11 +190,12 @@ impl<'a> Stepper<'a> {
         &mut self,
         key: &[u64],
         action: Action,
-        visit: &mut impl FnMut(&[u64], &[Record]),
+        visit: &mut impl FnMut(&[u64], &[Record], Leg),
     ) -> Result<(), Limit> {
         for attempts in 1_u64.. {
             let mut header = self.load(key);
             self.machine.records.iter_mut().for_each(Vec::clear);
+            self.machine.leg = Leg::default();
             self.run(action, &mut header);
             if header.ending.is_some() {
                 self.machine.space.discard();
@@ -187,7 +206,7 @@ impl<'a> Stepper<'a> {
             }
             if !matches!(header.ending, Some(Ending::Excluded | Ending::Assumed)) {
                 header.pack(&mut self.key);
-                visit(&self.key, self.machine.records.as_deref().unwrap_or(&[]));
+                visit(&self.key, self.machine.records.as_deref().unwrap_or(&[]), self.machine.leg);
             }
             if !self.machine.answers.advance(self.search.precision.digits) {
                 break;
@@ -240,7 +259,7 @@ impl<'a> Stepper<'a> {
                 .any(|event| matches!(event[0], event::CALL | event::RETURN | event::INTERRUPT_RETURN));
             let loops = action == Action::Run && header.pc <= pc && !changes_function;
             let is_visible = (before.atoms, before.started) != (header.progress.atoms, header.progress.started);
-            if !self.search.precision.merge || asked || loops || is_visible {
+            if !self.search.precision.merge || asked || self.machine.leg.flag != FlagUse::None || loops || is_visible {
                 return;
             }
             self.find_ready();
@@ -253,13 +272,15 @@ impl<'a> Stepper<'a> {
 
     fn split_as_refined(&mut self, pc: u64) {
         let precision = self.search.precision;
-        self.machine.runner.scratch()[self.split] = precision.inputs.get(&pc).map_or(0, |&bits| bits as i64);
+        self.machine.runner.scratch()[self.split] =
+            if precision.samples.is_empty() { precision.inputs.get(&pc).map_or(0, |&bits| bits as i64) } else { -1 };
         for (&(_, variable, index), &wanted) in precision.cells_at(pc) {
             let field = self.abstraction.code.layout().field(variable, index);
             let (stored, width) = (field.get(&self.machine.space.words) as u64, field.bits / 2);
             let bits = stored >> width & wanted;
             if bits != 0 {
                 let answer = self.machine.answers.ask(Question::Split, bits);
+                self.machine.leg.guessed = true;
                 let (ones, settled) = (answer & 0xffff_ffff, bits & !(answer >> 32));
                 field.set(&mut self.machine.space.words, (stored & !(settled << width) | ones) as i64);
                 self.machine.space.mark(field.word as usize);

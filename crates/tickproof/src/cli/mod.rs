@@ -4,11 +4,13 @@ mod check;
 mod example;
 mod limits;
 mod outputs;
+mod products;
 mod progress;
 mod project;
 mod simulate;
 mod verifyta;
 mod watch;
+mod weave;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -43,6 +45,10 @@ enum Command {
     /// Read and type-check a file, without a search
     #[command(mut_arg("file", |file| file.required(false).default_value(project::FILE_NAME)))]
     Lint(Request),
+    /// Count and list the products of a feature model
+    Products(products::Arguments),
+    /// Write one product of a family, or all of them at once, as C
+    Weave(weave::Arguments),
     /// Show one run of a timed model, at random or step by step
     Simulate(simulate::Arguments),
     /// Stand in for UPPAAL's verifyta; so does a link to this program with that name
@@ -112,6 +118,8 @@ fn parse() -> Command {
 fn run(command: Command) -> Result<u8, Failure> {
     match command {
         Command::Check(arguments) => check::run(&arguments.request, &arguments.manner),
+        Command::Products(arguments) => products::run(&arguments),
+        Command::Weave(arguments) => weave::run(&arguments),
         Command::Simulate(arguments) => simulate::run(&arguments),
         Command::Verifyta(arguments) => verifyta::run(&arguments),
         Command::Lint(request) if project::is_project(&request.file) => project::Project::read(&request)?.lint(),

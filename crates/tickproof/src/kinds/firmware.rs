@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use engine::Control;
+use family::Target;
 use machine::{Assumption, BUILT_IN_PROPERTIES, Checker, Chip, Firmware, Image, Property, Stack, Timing};
 use outcome::{Drawings, Finding, Outcome, Place};
 use syntax::{Diagnostic, Diagnostics, Sources, Span};
@@ -22,6 +23,9 @@ pub struct FirmwareOptions {
     /// More options and files for the C compiler
     #[arg(long, value_name = "FLAGS", allow_hyphen_values = true)]
     pub cflags: Vec<String>,
+    /// The flag variables of a program that encodes a product line, such as 'FEATURE_*'
+    #[arg(long, value_name = "GLOB")]
+    pub features: Option<String>,
     /// A condition that holds whenever an input in it is read; may be repeated
     #[arg(long, value_name = "CONDITION", allow_hyphen_values = true)]
     pub assume: Vec<String>,
@@ -74,6 +78,9 @@ struct FirmwareJob {
 }
 
 pub fn load(request: &Request, inputs: &mut Inputs) -> Result<Box<dyn Job>, Diagnostics> {
+    if let (Some(patterns), None) = (&request.firmware.features, &request.queries) {
+        return super::family::load_encoded(request, patterns, inputs);
+    }
     let firmware = load_firmware(request, inputs)?;
     let mut diagnostics = Diagnostics::default();
     if let Some(queries) = &request.queries {
@@ -96,7 +103,7 @@ pub fn load(request: &Request, inputs: &mut Inputs) -> Result<Box<dyn Job>, Diag
     diagnostics.finish(Box::new(job))
 }
 
-fn options(
+pub fn options(
     request: &Request,
     firmware: &Firmware,
     sources: &mut Sources,
@@ -149,20 +156,12 @@ fn options(
 pub fn load_firmware(request: &Request, inputs: &mut Inputs) -> Result<Arc<Firmware>, Diagnostics> {
     let (options, file) = (&request.firmware, request.file.display());
     let unusable = |cause: String| Diagnostic::plain(format!("cannot check {file}: {cause}"));
-    let flags = options
-        .cflags
-        .iter()
-        .map(|flags| shlex::split(flags).ok_or_else(|| Diagnostic::plain("--cflags has a quote that is never closed")));
-    let flags = flags.collect::<Result<Vec<_>, _>>()?.concat();
-    let declared_clock = flags.iter().rev().find_map(|flag| hertz(flag.strip_prefix("-DF_CPU=")?).ok());
-    let timing = Timing { exact: options.timers == Timers::Exact, clock: options.clock.or(declared_clock) };
+    let (_, timing) = flags_and_timing(options, Vec::new())?;
     let image = match request.file.extension().map(|extension| extension.to_ascii_lowercase()) {
         Some(extension) if extension == "c" => {
             inputs.read_bytes(&request.file)?;
-            let flagged = flags.iter().rev().find_map(|flag| flag.strip_prefix("-mmcu="));
-            let chip =
-                Chip::load(options.mcu.as_deref().or(flagged).unwrap_or(DEFAULT_CHIP), timing, &mut inputs.sources)?;
-            let image = Image::from_elf(&compile(request, &chip, flags.clone())?).map_err(unusable)?;
+            let Target { chip, build } = target(options, Vec::new(), inputs)?;
+            let image = Image::from_elf(&compile(request, &chip, &build)?).map_err(unusable)?;
             inputs.depend_on_image(&image);
             return Ok(Firmware::new(chip, image).map_err(unusable)?);
         }
@@ -200,11 +199,28 @@ fn only_chip_for(image: &Image, timing: Timing) -> Option<Chip> {
     chips.next().filter(|_| chips.next().is_none())
 }
 
-fn compile(request: &Request, chip: &Chip, flags: Vec<String>) -> syntax::Result<Vec<u8>> {
+/// `earlier` come before the flags of the options.
+fn flags_and_timing(options: &FirmwareOptions, earlier: Vec<String>) -> syntax::Result<(Vec<String>, Timing)> {
+    let flags = options
+        .cflags
+        .iter()
+        .map(|flags| shlex::split(flags).ok_or_else(|| Diagnostic::plain("--cflags has a quote that is never closed")));
+    let flags = [earlier, flags.collect::<Result<Vec<_>, _>>()?.concat()].concat();
+    let declared_clock = flags.iter().rev().find_map(|flag| hertz(flag.strip_prefix("-DF_CPU=")?).ok());
+    let timing = Timing { exact: options.timers == Timers::Exact, clock: options.clock.or(declared_clock) };
+    Ok((flags, timing))
+}
+
+/// The chip that C files are compiled for, and how.
+pub fn target(options: &FirmwareOptions, flags: Vec<String>, inputs: &mut Inputs) -> Result<Target, Diagnostics> {
+    let (flags, timing) = flags_and_timing(options, flags)?;
+    let flagged = flags.iter().rev().find_map(|flag| flag.strip_prefix("-mmcu="));
+    let chip = Chip::load(options.mcu.as_deref().or(flagged).unwrap_or(DEFAULT_CHIP), timing, &mut inputs.sources)?;
     let settings = &chip.settings;
     let Some((compiler, options)) = settings.compiler.split_first() else {
         return Err(Diagnostic::plain(format!("the description of {} names no compiler", chip.name))
-            .help("build the image yourself, and check that"));
+            .help("build the image yourself, and check that")
+            .into());
     };
     let runtime = settings.runtime.iter().map(|name| {
         let text = Chip::built_in_file(name)
@@ -217,10 +233,14 @@ fn compile(request: &Request, chip: &Chip, flags: Vec<String>) -> syntax::Result
         runtime: runtime.collect::<syntax::Result<_>>()?,
         flags,
     };
+    Ok(Target { chip, build })
+}
+
+fn compile(request: &Request, chip: &Chip, build: &toolchain::Build) -> syntax::Result<Vec<u8>> {
     build.run(&[&request.file]).map_err(|error| {
         let diagnostic =
             Diagnostic::plain(format!("cannot compile {} for {}: {error}", request.file.display(), chip.name));
-        let install = format!("on Debian: apt install {}", settings.compiler_packages.join(" "));
+        let install = format!("on Debian: apt install {}", chip.settings.compiler_packages.join(" "));
         match error {
             toolchain::Error::Failed(_, messages) if request.firmware.mcu.is_none() => {
                 diagnostic.note(messages).help("if it is for another chip, name that with --mcu")

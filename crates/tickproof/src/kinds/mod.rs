@@ -1,5 +1,6 @@
 //! One module per kind of input, each of which joins a front end to the command line.
 
+pub mod family;
 pub mod firmware;
 pub mod rules;
 pub mod timed;
@@ -20,6 +21,7 @@ const KINDS: &[(&[&str], Load)] = &[
     // One kind a line.
     (&[".xml", ".xta", ".ta", ".tck"], timed::load),
     (&[".elf", ".hex", ".c"], firmware::load),
+    (&["family.toml"], family::load),
     (&[".rules"], rules::load),
 ];
 

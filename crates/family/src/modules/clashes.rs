@@ -1,0 +1,78 @@
+//! Finding the features that a flag cannot switch, because their mere presence changes what other code means.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use syntax::Sources;
+
+use super::Modules;
+use super::fragment::Kind;
+use crate::tokens::words;
+
+/// Per name: each meaning that a layer gives it.
+type Meanings = HashMap<String, Vec<(usize, String)>>;
+
+impl Modules {
+    /// The layers that give a name a meaning that another does not, or that define a macro which some `#if` tests.
+    pub(super) fn clashing(&self, sources: &Sources) -> BTreeSet<usize> {
+        let (mut meanings, mut tested) = (Meanings::new(), HashSet::from(["NDEBUG"]));
+        let fragments =
+            self.fragments.iter().map(|fragment| (fragment.layer, fragment.source, fragment.guard.as_deref()));
+        for (layer, source, guard) in
+            fragments.chain(self.specs.iter().map(|spec| (spec.layer, spec.span.source, None)))
+        {
+            let mut lines = sources.get(source).text.lines();
+            while let Some(line) = lines.next() {
+                let Some(first) = line.trim_start().strip_prefix('#') else { continue };
+                let mut directive = vec![first];
+                while directive[directive.len() - 1].ends_with('\\')
+                    && let Some(more) = lines.next()
+                {
+                    directive.push(more);
+                }
+                match directive.iter().flat_map(|line| words(line)).collect::<Vec<_>>()[..] {
+                    [_, name] if Some(name) == guard => {}
+                    ["define" | "undef", name, ..] => {
+                        meanings.entry(name.into()).or_default().push((layer, directive.concat()))
+                    }
+                    ["if" | "ifdef" | "ifndef" | "elif", ref names @ ..] => tested.extend(names),
+                    _ => {}
+                }
+            }
+        }
+        for fragment in &self.fragments {
+            let mut add =
+                |name: String, meaning: String| meanings.entry(name).or_default().push((fragment.layer, meaning));
+            for element in &fragment.elements {
+                let key = element.key.as_deref().unwrap_or("");
+                let scoped = |name: &str| {
+                    if key.starts_with("static ") { format!("{}:{name}", fragment.path) } else { name.into() }
+                };
+                match &element.kind {
+                    Kind::Function(function) => {
+                        let types: Vec<_> = function.parameters.iter().map(|(_, ty)| ty).collect();
+                        add(scoped(&function.name), format!("{} {:?} {types:?}", fragment.path, function.result));
+                    }
+                    Kind::Struct { name, members, .. } => {
+                        for member in members {
+                            member.names.iter().for_each(|field| {
+                                add(format!("{name}.{field}"), member.key.clone().unwrap_or_default())
+                            });
+                        }
+                    }
+                    _ => element.names.iter().for_each(|name| add(scoped(name), format!("{} {key}", fragment.path))),
+                }
+            }
+        }
+        // What a tested macro expands to is tested as well.
+        let mut work: Vec<&str> = tested.iter().copied().collect();
+        while let Some(name) = work.pop() {
+            let inner = meanings.get(name).into_iter().flatten().flat_map(|(_, meaning)| words(meaning));
+            work.extend(inner.filter(|word| tested.insert(word)));
+        }
+        let clashes = |(name, meanings): &(&String, &Vec<(usize, String)>)| {
+            tested.contains(&***name)
+                || meanings.iter().any(|one| meanings.iter().any(|other| one.0 != other.0 && one.1 != other.1))
+        };
+        meanings.iter().filter(clashes).flat_map(|(_, meanings)| meanings.iter().map(|(layer, _)| *layer)).collect()
+    }
+}

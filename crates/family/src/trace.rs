@@ -1,0 +1,48 @@
+//! A run of a family's image, told in the lines of C that it goes through.
+
+use outcome::{Place, Step, Trace};
+use syntax::Sources;
+
+fn line_at<'a>(sources: &'a Sources, place: &Place) -> Option<&'a str> {
+    let source =
+        sources.iter().find(|source| source.name.trim_start_matches("./") == place.file.trim_start_matches("./"))?;
+    source.text.lines().nth((place.line as usize).checked_sub(1)?).map(str::trim)
+}
+
+/// Each step shows its line for its instruction. What the runtime does belongs to the step that called it.
+pub fn in_source_lines(trace: &mut Trace, sources: &Sources) {
+    let mut steps: Vec<Step> = Vec::new();
+    let loop_start = trace.loop_start;
+    for (index, mut step) in std::mem::take(&mut trace.steps).into_iter().enumerate() {
+        if loop_start == Some(index) {
+            trace.loop_start = Some(steps.len());
+        }
+        let [action] = &mut step.actions[..] else {
+            steps.push(step);
+            continue;
+        };
+        let input = action
+            .text
+            .find(" (input ")
+            .and_then(|at| action.text[at..].split_inclusive(')').next())
+            .unwrap_or("")
+            .to_owned();
+        let continues = |last: &&mut Step| {
+            let is_summary = [&*action, &last.actions[0]].iter().any(|action| action.actor == "...");
+            !is_summary
+                && loop_start != Some(index)
+                && (action.place.is_none() || action.place == last.actions[0].place)
+        };
+        if let Some(last) = steps.last_mut().filter(continues) {
+            last.actions[0].text += &input;
+            last.changes.retain(|old| step.changes.iter().all(|new| new.name != old.name));
+            last.changes.extend(step.changes);
+            continue;
+        }
+        if let Some(line) = action.place.as_ref().and_then(|place| line_at(sources, place)) {
+            action.text = format!("{line}{input}");
+        }
+        steps.push(step);
+    }
+    trace.steps = steps;
+}
