@@ -1,5 +1,5 @@
 /* A lamp fades up over 300 steps, again and again. At each zero crossing of the mains, a handler sets the
- * firing delay from the level. The C looks right; the machine code is not. Build with -DFIXED to repair it. */
+ * firing delay from the level. The C looks right; the machine code is not. For the ATmega328P; -DFIXED repairs it. */
 #include <avr/interrupt.h>
 #include <avr/io.h>
 #include <util/atomic.h>

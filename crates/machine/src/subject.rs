@@ -138,6 +138,8 @@ pub struct Subject<'a> {
     pub watch: Watch,
     /// Jumps, from one address to another, that no run takes.
     pub cut: Vec<(u64, u64)>,
+    /// Runs that overflow the stack in these functions are left out.
+    pub known_overflows: Vec<Option<&'a str>>,
     start: Option<u64>,
     /// Takes the interrupt just entered, or -1; returns a bit per atom.
     atoms: Option<FunctionId>,
@@ -203,7 +205,20 @@ impl<'a> Subject<'a> {
             program.add_function(Function::returning("heap top", Expr::call(chip.core.known, [address])))
         });
         let start = firmware.image.symbol("main").map(|main| main.address);
-        Self { firmware, flow, stacks, program, conditions, observed, watch, cut: Vec::new(), start, atoms, heap_top }
+        Self {
+            firmware,
+            flow,
+            stacks,
+            program,
+            conditions,
+            observed,
+            watch,
+            cut: Vec::new(),
+            known_overflows: Vec::new(),
+            start,
+            atoms,
+            heap_top,
+        }
     }
 
     pub fn advance(
@@ -224,7 +239,12 @@ impl<'a> Subject<'a> {
                 [event::RESET, ..] => (progress.stack, progress.depth) = (0, 0),
                 [kind @ (event::STACK_STEP | event::STACK_SET), from, to] if from != to => {
                     let written_at = self.firmware.slot(pc).filter(|_| kind == event::STACK_SET);
-                    self.move_stack(processor, (from as u64, to as u64), written_at, progress, after)?;
+                    match self.move_stack(processor, (from as u64, to as u64), written_at, progress, after) {
+                        Err((Ending::Overflow, _)) if self.known_overflows.contains(&self.firmware.function_at(pc)) => {
+                            return Err((Ending::Excluded, 0));
+                        }
+                        moved => moved?,
+                    }
                 }
                 _ => {}
             }

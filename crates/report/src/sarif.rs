@@ -28,6 +28,17 @@ fn rule_id(outcome: &Outcome) -> String {
     [outcome.check(), &outcome.property].join("/").trim_start_matches('/').to_owned()
 }
 
+/// The finding that the trace most plainly ends at: the one whose line it names or passes last, or else the first.
+fn traced_finding(outcome: &Outcome) -> Option<&Finding> {
+    let trace = outcome.trace.as_ref()?;
+    let ending = trace.ending.as_deref().unwrap_or("");
+    let is_named = |place: &Place| ending.contains(&format!("({}:{})", place.file, place.line));
+    let named = outcome.findings.iter().find(|finding| finding.place.as_ref().is_some_and(is_named));
+    let mut places = trace.steps.iter().rev().flat_map(|step| &step.actions).filter(|action| action.place.is_some());
+    let passed = places.find_map(|action| outcome.findings.iter().find(|finding| finding.place == action.place));
+    named.or(passed).or(outcome.findings.first())
+}
+
 impl Report {
     pub fn write_sarif(&self, mut out: impl Write) -> io::Result<()> {
         let sources = self.checks.iter().flat_map(|check| &check.drawings.sources);
@@ -77,8 +88,8 @@ impl Log<'_> {
             "partialFingerprints": { "tickproof/v1": identity },
             "properties": { "verdict": outcome.verdict, "assumptions": outcome.assumptions },
         });
-        // The trace shows the first finding.
-        let is_shown = finding.is_none_or(|finding| std::ptr::eq(finding, &outcome.findings[0]));
+        let is_shown =
+            finding.is_none_or(|finding| traced_finding(outcome).is_some_and(|traced| traced.id == finding.id));
         if let Some(flow) = outcome.trace.as_ref().filter(|_| is_shown).and_then(|trace| self.flow(trace)) {
             result["codeFlows"] = json!([flow]);
         }

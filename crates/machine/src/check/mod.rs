@@ -13,7 +13,7 @@ use std::sync::{Arc, OnceLock};
 
 use engine::{Automaton, Control, Limit};
 use ir::{BinaryOp, Expr, Local};
-use outcome::{Measurement, Outcome, Verdict};
+use outcome::{Finding, Measurement, Outcome, Verdict};
 use refinement::{Conclusion, Refinement, Target};
 use syntax::Ltl;
 
@@ -122,7 +122,12 @@ impl Checker {
         let image = &self.firmware.image;
         match kind {
             Kind::NoStackOverflow => self.stack(refinement),
-            Kind::NoWatchdogReset => self.watchdog(refinement),
+            Kind::NoWatchdogReset => {
+                let (mut outcome, findings) = self.watchdog(refinement)?;
+                let only_one = Finding::unlisted("only one way to a reset is looked for");
+                outcome.findings.extend((outcome.verdict == Verdict::Violated).then_some(only_one));
+                Ok((outcome, findings))
+            }
             Kind::NoBadInterrupt => self.never_at(
                 self.bad_interrupt_code(),
                 "an interrupt without a handler was taken",
@@ -215,9 +220,15 @@ impl Checker {
 
     fn stack(&self, refinement: &mut Refinement<'_>) -> Checked {
         let watch = Watch { overflow: true, switches: true, ..Watch::default() };
-        let subject = self.subject(&[], watch);
+        let (subject, control) = (self.subject(&[], watch), refinement.control);
+        let began = control.elapsed();
         let conclusion = refinement.conclude(&subject, Target::Faults)?;
+        let overflow = if let Conclusion::Found(run) = &conclusion { run.overflow_address() } else { None };
         let (mut outcome, findings) = self.explain(&subject, conclusion, Some(Ending::Overflow));
+        if let Some(first) = overflow {
+            outcome.findings =
+                control.briefly(control.elapsed() - began, || self.overflows(subject, first, refinement));
+        }
         let Some(findings) = findings else { return Ok((outcome, None)) };
         let states = refinement.states;
         for (index, stack) in self.stacks.iter().enumerate() {

@@ -1,4 +1,4 @@
-//! Every place from which the program runs into code that it should never reach.
+//! Every place at which a built-in property fails.
 //!
 //! Compilers merge the calls of several assertions into one, so a site is the last decision on the way there. Once a site
 //! is known its jump is cut, and the search starts again.
@@ -16,7 +16,7 @@ use crate::chip::event;
 use crate::property::at_any;
 use crate::replay::{Frame, Run};
 use crate::simulator::Action;
-use crate::subject::{Subject, Watch};
+use crate::subject::{Ending, Subject, Watch};
 
 /// The jump after which a run can only fail, and what to call it.
 struct Site {
@@ -26,7 +26,44 @@ struct Site {
     interrupt: Option<usize>,
 }
 
+/// What to say of a search for more findings, unless it found them all.
+fn unlisted(is_complete: Result<bool, Limit>) -> Option<Finding> {
+    match is_complete {
+        Ok(true) => None,
+        Ok(false) => Some(Finding::unlisted("some runs cannot be followed to their end")),
+        Err(_) => Some(Finding::unlisted("the search for them was cut short; try --all-findings")),
+    }
+}
+
 impl Checker {
+    /// Each function in which the stack can cross its limit, as it does at `first`.
+    pub(super) fn overflows(
+        &self,
+        mut subject: Subject<'_>,
+        first: u64,
+        refinement: &mut Refinement<'_>,
+    ) -> Vec<Finding> {
+        let (firmware, mut addresses, states) = (subject.firmware, vec![first], refinement.states);
+        let more = loop {
+            let function = firmware.function_at(addresses[addresses.len() - 1]);
+            if subject.known_overflows.contains(&function) {
+                break Ok(false);
+            }
+            subject.known_overflows.push(function);
+            match refinement.conclude(&subject, Target::Faults) {
+                Ok(Conclusion::Exhausted(_)) => break Ok(true),
+                Ok(Conclusion::Found(run)) => addresses.extend(run.overflow_address()),
+                other => break other.map(|_| false),
+            }
+        };
+        refinement.states = states;
+        let finding = |address| {
+            let name = firmware.function_at(address).unwrap_or("the image");
+            Finding::new(name, format!("The stack can overflow in {name}."), firmware.place(address))
+        };
+        addresses.into_iter().map(finding).chain(unlisted(more)).collect()
+    }
+
     pub(super) fn never_at(
         &self,
         code: Vec<Range<u64>>,
@@ -48,11 +85,7 @@ impl Checker {
                     .briefly(control.elapsed() - began, || self.more_sites(&mut subject, &mut sites, refinement));
                 refinement.states = states;
                 outcome.findings = self.describe_sites(&sites, meaning);
-                outcome.findings.extend(match more {
-                    Ok(true) => None,
-                    Ok(false) => Some(Finding::unlisted("some runs cannot be followed to their end")),
-                    Err(_) => Some(Finding::unlisted("the search for them was cut short; try --all-findings")),
-                });
+                outcome.findings.extend(unlisted(more));
             }
             (Verdict::Holds, _) if code.is_empty() => outcome.notes.push(if_none.into()),
             _ => {}
@@ -124,5 +157,11 @@ impl Checker {
             distinct.insert((owner.clone(), position), Finding::new(owner, text, place));
         }
         distinct.into_values().collect()
+    }
+}
+
+impl Run {
+    pub(super) fn overflow_address(&self) -> Option<u64> {
+        self.frames.last().filter(|_| matches!(self.ended, Some((Ending::Overflow, _)))).map(|frame| frame.pc)
     }
 }

@@ -149,7 +149,8 @@ impl<'a> Units<'a, '_> {
                     let folder = file.directory(header).and_then(|folder| self.text(unit, folder)).unwrap_or_default();
                     let path =
                         std::path::Path::new(&folder).join(self.text(unit, file.path_name()).unwrap_or_default());
-                    self.debug.files.push(path.display().to_string());
+                    let here = std::env::current_dir().unwrap_or_default();
+                    self.debug.files.push(path.strip_prefix(here).unwrap_or(&path).display().to_string());
                     self.debug.files.len() - 1
                 });
                 open = Some((row.address(), file, line.get() as u32));

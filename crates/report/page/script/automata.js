@@ -1,6 +1,6 @@
 // The automata, with the current locations and the edges just taken lit.
 import { CHARACTER, arrowhead, html, largest, panel, picture, reveal, scroller, shorten, svg, words } from "./dom.js";
-import { RADIUS, Room, along, enclosing, placeLocations, routeEdges } from "./layout.js";
+import { RADIUS, Room, along, enclosing, placeLocations, routeEdges, tighten } from "./layout.js";
 
 /** Larger automata keep their edges' labels in tooltips. */
 const MOST_LABELLED_EDGES = 80;
@@ -61,7 +61,7 @@ function automatonView(automaton, run) {
   const [now, bounds] = [html("span", { class: "now" }), enclosing(room.boxes)];
   const drawing = picture(bounds, `The automaton ${automaton.name}`, [edges, locations], 0.55);
   const element = html("figure", {}, html("figcaption", {}, automaton.name, now), drawing);
-  element.style.flexBasis = `${Math.max(180, bounds.width * 0.72)}px`;
+  element.style.flexBasis = `${Math.max(180, bounds.width * 0.7)}px`;
   return {
     element,
     show(position) {
@@ -88,7 +88,7 @@ export function automataView(all, run) {
   /** @param {Automaton[]} wanted */
   const draw = (wanted) => {
     for (const automaton of wanted.filter((one) => !views.has(one))) {
-      const view = automatonView(automaton, run);
+      const view = automatonView(tighten(automaton), run);
       views.set(automaton, view);
       box.append(view.element);
     }

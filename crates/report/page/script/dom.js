@@ -51,6 +51,11 @@ export function arrowhead(tip, from) {
   return svg("path", { class: "head", d: "M0 0L-9 -4L-9 4Z", transform: `translate(${tip}) rotate(${angle})` });
 }
 
+/** A sentence, with what it quotes in backticks set as code. @param {string} text */
+export function prose(text) {
+  return text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? html("code", {}, part) : part));
+}
+
 /** @param {string} title @param {string} name @param {Child[]} children */
 export function panel(title, name, ...children) {
   return html("section", { class: `panel ${name}` }, html("h3", {}, title), children);

@@ -2,7 +2,7 @@
 import { around, clamp, fill, html, largest, panel, picture, scroller, shorten, svg, words } from "./dom.js";
 
 const CODE_LINES = 17;
-const LANES = { steps: 48, left: 104, width: 760, row: 26 };
+const LANES = { steps: 48, left: 104, width: 640, row: 26 };
 
 /** @param {string} gutter @param {string} text @param {string} style */
 function codeLine(gutter, text, style) {

@@ -1,7 +1,9 @@
 // Where to put an automaton's locations, edges and labels.
-import { largest, range, smallest } from "./dom.js";
+import { clamp, largest, range, smallest } from "./dom.js";
 
 export const RADIUS = 13;
+/** Locations this far apart leave room for labels. */
+const ROOMY = 130;
 const MOST_ON_A_RING = 8;
 
 /** @param {Point} from @param {Point} to @param {number} share @returns {Point} */
@@ -28,6 +30,25 @@ function depths({ locations, edges }) {
   const beyond = largest([...found.values()], 0) + 1;
   for (const index of locations.keys()) if (!found.has(index)) found.set(index, beyond);
   return found;
+}
+
+/** The same drawing with less air, if it has much, so that several fit side by side. @param {Automaton} automaton */
+export function tighten(automaton) {
+  const points = automaton.locations.flatMap(({ position }) => (position ? [position] : []));
+  const nearest = smallest(
+    points.map((point, index) => smallest(points.slice(index + 1).map((other) => distance(point, other)))),
+  );
+  const scale = clamp(ROOMY / nearest, 0.6, 1);
+  /** @param {Point} point @returns {Point} */
+  const move = ([x, y]) => [x * scale, y * scale];
+  return {
+    ...automaton,
+    locations: automaton.locations.map((location) => ({
+      ...location,
+      position: location.position && move(location.position),
+    })),
+    edges: automaton.edges.map((edge) => ({ ...edge, nails: edge.nails.map(move) })),
+  };
 }
 
 /** The file's coordinates; or else a ring, or for many locations, rows by distance from the start.

@@ -1,6 +1,6 @@
 // The page: the list of verdicts, and one result at a time.
 import { limitsView } from "./charts.js";
-import { fill, grid, html, panel } from "./dom.js";
+import { fill, grid, html, panel, prose } from "./dom.js";
 import { showTrace } from "./player.js";
 import { assumptionList, badge, commandLine, cost, gist, heading, resultPage, standing } from "./result.js";
 
@@ -36,7 +36,7 @@ function checkPanel(check) {
         "div",
         {},
         html("div", {}, heading(result)),
-        details.map((text) => (text ? html("small", {}, text) : null)),
+        details.map((text) => (text ? html("small", {}, prose(text)) : null)),
       ),
       html("small", {}, cost(result), result.trace && html("span", { class: "link" }, "Trace ›")),
     );

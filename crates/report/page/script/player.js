@@ -1,6 +1,6 @@
 // Stepping through a trace, with the views that suit it.
 import { automataView } from "./automata.js";
-import { clamp, figure, fill, html } from "./dom.js";
+import { clamp, figure, fill, html, prose } from "./dom.js";
 import { codeView, contextsView, stackView } from "./firmware.js";
 import { ganttView } from "./gantt.js";
 import { Run } from "./run.js";
@@ -87,7 +87,7 @@ function play(box, run, drawings, folds, extra) {
   const loop = loopStart !== null && loopStart < last && `The steps from ${figure(loopStart + 1)} on repeat for ever.`;
   fill(
     box,
-    (ending || loop) && html("p", { class: "ending" }, [loop, ending].filter(Boolean).join(" ")),
+    (ending || loop) && html("p", { class: "ending" }, prose([loop, ending].filter(Boolean).join(" "))),
     html("div", { class: "controls" }, buttons, player, slider, status, extra),
     html(
       "div",

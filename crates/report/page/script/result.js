@@ -1,6 +1,6 @@
 // One result: its verdict, and all that comes with it.
 import { campaignViews, limitsView } from "./charts.js";
-import { figure, html, panel } from "./dom.js";
+import { figure, html, panel, prose } from "./dom.js";
 import { featuresView } from "./trees.js";
 
 /** @type {Record<string, string>} */
@@ -49,7 +49,7 @@ export function gist({ values, reason, notes, products, project }) {
     reason,
     ...notes,
     project?.waived && `Waived: ${project.waived}`,
-  ].filter(Boolean);
+  ].flatMap((text) => text || []);
 }
 
 /** @param {string} command */
@@ -67,7 +67,7 @@ export function assumptionList(sentences) {
   return html(
     "ul",
     { class: "assumptions" },
-    sentences.map((sentence) => html("li", {}, sentence)),
+    sentences.map((sentence) => html("li", {}, prose(sentence))),
   );
 }
 
@@ -78,7 +78,7 @@ function findingsView(findings) {
       "li",
       {},
       waived && [badge("waived"), " "],
-      text,
+      prose(text),
       " ",
       html("small", {}, place && `${place.file}:${place.line} · `, waived ? `Waived: ${waived}` : html("code", {}, id)),
     ),
@@ -90,7 +90,7 @@ function findingsView(findings) {
 export function resultPage(result, check, trace) {
   return [
     html("h2", {}, badge(standing(result)), heading(result), html("small", {}, cost(result))),
-    gist(result).map((text) => html("p", { class: "gist" }, text)),
+    gist(result).map((text) => html("p", { class: "gist" }, prose(text))),
     result.findings && findingsView(result.findings),
     limitsView([result]),
     result.products && featuresView(result.products),

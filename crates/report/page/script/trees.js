@@ -70,7 +70,8 @@ export function hierarchyView(tree, run) {
   /** @param {string} name */
   const owner = (name) => indices.get(name.slice(0, Math.max(0, name.lastIndexOf("."))));
   const [changing, children] = [tree.map(() => /** @type {string[]} */ ([])), tree.map(() => 0)];
-  for (const name of run.history.keys()) if (run.everChanges(name)) changing[owner(name) ?? -1]?.push(name);
+  const isSmall = run.history.size <= TREE.mostNodes / 2;
+  for (const name of run.history.keys()) if (isSmall || run.everChanges(name)) changing[owner(name) ?? -1]?.push(name);
   for (const { parent } of tree) if (parent !== null) children[parent]++;
   /** The node that acts, then those that it writes to. @param {number} position */
   const involved = (position) => {

@@ -260,7 +260,8 @@ pub fn listing(firmware: &Firmware, results: &[Outcome]) -> Drawings {
 
 /// Puts the text of each finding's line into its identity.
 fn name_findings(mut outcome: Outcome) -> Outcome {
-    for finding in &mut outcome.findings {
+    // The line at which a stack crosses its limit moves with every change of a frame's size.
+    for finding in outcome.findings.iter_mut().filter(|_| outcome.property != "no-stack-overflow") {
         let line = finding.place.as_ref().and_then(|place| {
             let text = crate::inputs::program_text(&place.file)?;
             Some(text.lines().nth((place.line as usize).checked_sub(1)?)?.to_owned())

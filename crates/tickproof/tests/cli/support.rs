@@ -10,7 +10,12 @@ pub const BINARY: &str = env!("CARGO_BIN_EXE_tickproof");
 
 /// The path of a file in the project's `examples/`.
 pub fn example(name: &str) -> String {
-    format!("{}/../../examples/{name}", env!("CARGO_MANIFEST_DIR"))
+    in_project(&format!("examples/{name}"))
+}
+
+/// The path of a file in the project.
+pub fn in_project(path: &str) -> String {
+    format!("{}/../../{path}", env!("CARGO_MANIFEST_DIR"))
 }
 
 /// The value of `TICKPROOF_SEED` or `TICKPROOF_CASES`.
@@ -40,6 +45,15 @@ impl Folder {
     pub fn write<'a>(&self, name: &'a str, content: impl AsRef<[u8]>) -> &'a str {
         std::fs::write(self.path(name), content).unwrap();
         name
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// Runs the binary with the words of a shell's line.
+    pub fn line(&self, line: &str) -> Run {
+        self.run(shlex::split(line).unwrap().iter().map(String::as_str))
     }
 
     pub fn command(&self, program: impl AsRef<Path>) -> Command {
