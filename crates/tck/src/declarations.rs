@@ -110,6 +110,7 @@ impl<'a> Reader<'a> {
                 let name = self.processes.declare(name)?;
                 let (parameters, declarations) = (Vec::new(), Vec::new());
                 self.templates.push(Template {
+                    spans: None,
                     name,
                     parameters,
                     declarations,

@@ -23,6 +23,8 @@ pub struct Request {
     #[command(flatten)]
     pub firmware: crate::FirmwareOptions,
     #[command(flatten)]
+    pub rtos: crate::RtosOptions,
+    #[command(flatten)]
     pub rules: crate::RulesOptions,
 }
 

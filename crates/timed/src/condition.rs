@@ -1,6 +1,6 @@
 //! Ways to take a condition apart.
 
-use crate::{ClockConstraint, Condition, Network, Relation};
+use crate::{ClockConstraint, Condition, Move, Network, Relation};
 use ir::{BinaryOp, Expr, UnaryOp};
 
 impl std::ops::Not for Condition {
@@ -15,12 +15,12 @@ impl std::ops::Not for Condition {
 }
 
 impl Condition {
-    /// The same condition with every `Not` on a `Deadlock`, no equations on clocks, and no member of its own kind.
+    /// The same condition with every `Not` on a `Deadlock` or an `Enabled`, no equations on clocks, and no member of its own kind.
     pub(crate) fn normalized(&self, positive: bool) -> Self {
         match self {
             Self::Data(value) => Self::Data(if positive { value.clone() } else { Expr::not(value.clone()) }),
-            Self::Deadlock if positive => Self::Deadlock,
-            Self::Deadlock => !Self::Deadlock,
+            Self::Deadlock | Self::Enabled(_) if positive => self.clone(),
+            Self::Deadlock | Self::Enabled(_) => !self.clone(),
             Self::Not(inner) => inner.normalized(!positive),
             Self::Clock(constraint) => {
                 let with = |relation| Self::Clock(ClockConstraint { relation, ..constraint.clone() });
@@ -67,7 +67,7 @@ impl Condition {
         match self {
             Self::Not(inner) => inner.walk(visit),
             Self::All(members) | Self::Any(members) => members.iter().for_each(|member| member.walk(visit)),
-            Self::Data(_) | Self::Clock(_) | Self::Deadlock => {}
+            Self::Data(_) | Self::Clock(_) | Self::Deadlock | Self::Enabled(_) => {}
         }
     }
 
@@ -82,7 +82,7 @@ impl Condition {
     }
 
     pub(crate) fn has_deadlock(&self) -> bool {
-        self.contains(|part| *part == Self::Deadlock)
+        self.contains(|part| matches!(part, Self::Deadlock | Self::Enabled(_)))
     }
 
     pub(crate) fn has_diagonals(&self) -> bool {
@@ -106,7 +106,7 @@ impl Condition {
             Self::Not(inner) => inner.as_data().map(Expr::not),
             Self::All(members) => Some(balanced(&as_data(members)?, Expr::and, 1)),
             Self::Any(members) => Some(balanced(&as_data(members)?, Expr::or, 0)),
-            Self::Clock(_) | Self::Deadlock => None,
+            Self::Clock(_) | Self::Deadlock | Self::Enabled(_) => None,
         }
     }
 }
@@ -145,6 +145,13 @@ impl Demand {
             Condition::Data(value) => Self::of_value(network, value, true),
             Condition::All(all) => Self::All(members(all)),
             Condition::Any(any) => Self::Any(members(any)),
+            Condition::Enabled(moves) => {
+                let source = |taken: &Move| {
+                    let process = taken.process as usize;
+                    Self::At { process, location: network.processes[process].edges[taken.edge as usize].source }
+                };
+                Self::Any(moves.iter().map(source).collect())
+            }
             _ => Self::NOTHING,
         }
     }

@@ -13,8 +13,8 @@ mod semantics;
 mod simulate;
 mod space;
 
-pub use check::check;
 pub use check::coverage::{Coverage, coverage};
+pub use check::{HULL_NOTE, check};
 pub use network::*;
 pub use query::*;
 pub use replay::valuation::Window;
@@ -29,6 +29,11 @@ pub struct Options {
     pub trace: TraceKind,
     /// Liveness looks only at runs on which time diverges.
     pub ignore_zeno: bool,
+    /// The proofs are expected not to depend on timing. So, in place of hulls, a search that keeps no clocks is tried,
+    /// however long it takes.
+    pub rests_on_data: bool,
+    /// Where zones leave a gap, say so at once instead of trying polyhedra.
+    pub zones_only: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -46,4 +51,6 @@ pub struct Answer {
     pub outcome: outcome::Outcome,
     /// The run behind the outcome's trace.
     pub run: Option<Run>,
+    /// False if some measured bound is proved, but no replayed run meets it.
+    pub is_exact: bool,
 }

@@ -1,6 +1,7 @@
 //! A network of timed automata, as front ends hand it over: templates are instantiated, `select`s expanded and branch
 //! points joined to their edges.
 
+use crate::Move;
 use ir::{Expr, FunctionId, Program, Statement, VariableId};
 use outcome::Place;
 
@@ -143,6 +144,8 @@ pub enum Condition {
     Clock(ClockConstraint),
     /// In queries only.
     Deadlock,
+    /// In queries only: a transition with one of these edges can be taken now.
+    Enabled(Vec<Move>),
     Not(Box<Condition>),
     All(Vec<Condition>),
     Any(Vec<Condition>),

@@ -3,12 +3,15 @@
 use crate::Condition;
 use crate::analysis::ceilings::Analysis;
 use crate::analysis::guidance::Distance;
+use crate::compile::tables::flags;
 use crate::compile::watch::marker;
 use crate::compile::{Compiled, Question};
 use crate::condition::Demand;
 use crate::semantics::{Failure, Leg, Sink, Stepper, View};
 use engine::{Inclusion, Model, State, Successors, Summary};
+use std::ops::ControlFlow;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use zones::{Constraint, Domain, Profile, Step};
 
 /// Up to here, whole matrices in vectors are faster than classes of clocks.
@@ -40,7 +43,7 @@ impl Precision {
 
 pub struct Space<'a> {
     pub compiled: &'a Compiled<'a>,
-    /// `None` if there are no clocks.
+    /// `None` if there are no clocks, or they are ignored.
     domain: Option<Box<dyn Domain>>,
     diagonals: Vec<Constraint>,
     key_bits: usize,
@@ -49,9 +52,17 @@ pub struct Space<'a> {
     distance: Arc<Distance>,
     /// Whether each discrete state has one zone, the convex hull of all that reach it.
     is_hull: bool,
+    /// If set, a committed state with one successor is passed through and not stored, unless it meets one of the goals
+    /// that are marked here as still open.
+    pub open_goals: Option<Arc<[AtomicBool]>>,
 }
 
+/// A chain of committed states is cut after this many, so that a loop of them has a stored state.
+pub const LONGEST_CHAIN: usize = 16;
+
 pub struct Scratch<'a> {
+    /// Committed successors, and two buffers for following one.
+    chains: Option<Box<[Successors; 4]>>,
     pub stepper: Stepper<'a>,
     pub domain: Option<Box<dyn Domain>>,
 }
@@ -69,11 +80,19 @@ impl<'a> Scratch<'a> {
     }
 }
 
+impl Scratch<'_> {
+    #[inline]
+    fn expand(&mut self, state: State<'_>, out: &mut Successors, committed: Option<&mut Successors>) {
+        let (stepper, region) = self.with(state.region);
+        stepper.expand(state.key, &mut Expansion { region, out, committed });
+    }
+}
+
 impl Region<'_> {
     /// The region that a leg leads to, unless it is empty.
     #[inline]
     pub fn after(&mut self, Leg { guard, target, keep, .. }: Leg<'_>) -> Option<&[u64]> {
-        let Some(domain) = &mut self.domain else { return Some(&[]) };
+        let Some(domain) = &mut self.domain else { return zones::are_satisfiable(guard).then_some(&[]) };
         let (assignments, invariant, profiles) = (&target.assignments[..], &target.invariant[..], &target.profiles[..]);
         let step =
             Step { guard, assignments, invariant, profiles, delay: target.delay, stopped: &target.stopped, keep };
@@ -84,11 +103,16 @@ impl Region<'_> {
 impl View for Region<'_> {
     #[inline]
     fn meets_each(&self, constraints: &[Constraint]) -> bool {
-        self.domain.as_ref().is_none_or(|domain| domain.meets_each(self.words, constraints))
+        match &self.domain {
+            Some(domain) => domain.meets_each(self.words, constraints),
+            None => constraints.chunks(1).all(zones::are_satisfiable),
+        }
     }
 
     fn meets(&mut self, constraints: &[Constraint]) -> bool {
-        self.domain.as_mut().is_none_or(|domain| domain.meets(self.words, constraints))
+        self.domain
+            .as_mut()
+            .map_or_else(|| zones::are_satisfiable(constraints), |domain| domain.meets(self.words, constraints))
     }
 }
 
@@ -96,6 +120,8 @@ impl View for Region<'_> {
 struct Expansion<'e> {
     region: Region<'e>,
     out: &'e mut Successors,
+    /// Where committed states go instead.
+    committed: Option<&'e mut Successors>,
 }
 
 impl<'e> Sink for Expansion<'e> {
@@ -109,7 +135,10 @@ impl<'e> Sink for Expansion<'e> {
     #[inline(always)]
     fn leg(&mut self, leg: Leg<'_>) {
         if let Some(region) = self.region.after(leg) {
-            self.out.push(&leg.target.key, region);
+            match &mut self.committed {
+                Some(committed) if leg.target.is_committed() => committed.push(&leg.target.key, region),
+                _ => self.out.push(&leg.target.key, region),
+            }
         }
     }
 
@@ -137,6 +166,7 @@ impl<'a> Space<'a> {
             largest: 0,
             distance: Arc::new(Distance::new(network, layout, &demand)),
             is_hull: false,
+            open_goals: None,
         };
         if compiled.dimension == 1 {
             return space;
@@ -173,7 +203,62 @@ impl<'a> Space<'a> {
     /// The same space with one zone for each discrete state. Nothing found there is a run.
     pub fn hull(&self) -> Self {
         let (domain, diagonals) = (self.domain.as_ref().map(|domain| domain.fork()), self.diagonals.clone());
-        Self { domain, diagonals, distance: self.distance.clone(), is_hull: true, ..*self }
+        Self {
+            domain,
+            diagonals,
+            distance: self.distance.clone(),
+            is_hull: true,
+            open_goals: self.open_goals.clone(),
+            ..*self
+        }
+    }
+
+    /// The same space with any clock values in every discrete state.
+    pub fn untimed(&self) -> Self {
+        Self { domain: None, is_hull: false, ..self.hull() }
+    }
+
+    /// Lets a search for the goals pass through committed states, where that is a gain and no trace must be shortest.
+    pub fn pass_through_committed(&mut self) {
+        let has_committed = self.compiled.tables.flags.iter().any(|own| own & flags::COMMITTED != 0);
+        if self.compiled.reductions && has_committed && self.domain.is_some() {
+            self.open_goals = Some(self.compiled.goals.iter().map(|_| AtomicBool::new(true)).collect());
+        }
+    }
+
+    /// Follows a committed state for as long as there is one way on, and adds where that ends.
+    fn pass_through(
+        &self,
+        scratch: &mut Scratch<'_>,
+        start: State<'_>,
+        [current, next, settled]: &mut [Successors; 3],
+        out: &mut Successors,
+    ) {
+        current.clear();
+        current.push(start.key, start.region);
+        for _ in 0..LONGEST_CHAIN {
+            let state = current.get(0);
+            let (stepper, mut region) = scratch.with(state.region);
+            let mut goals = self.compiled.goals.iter().zip(self.open_goals.iter().flat_map(|all| all.iter()));
+            let mut is_met = |goal| {
+                stepper.goal_cases(goal, state.key, &mut region, |_, _| ControlFlow::Break(()))
+                    != Ok(ControlFlow::Continue(()))
+            };
+            if goals.any(|(goal, is_open)| is_open.load(Relaxed) && is_met(goal)) {
+                break;
+            }
+            next.clear();
+            settled.clear();
+            scratch.expand(state, settled, Some(next));
+            if settled.take_failure() || next.len() + settled.len() > 1 {
+                break;
+            }
+            if next.is_empty() {
+                return settled.iter().for_each(|state| out.push(state.key, state.region));
+            }
+            std::mem::swap(current, next);
+        }
+        out.push(current.get(0).key, current.get(0).region);
     }
 
     pub fn origin(&self) -> Vec<u64> {
@@ -199,13 +284,18 @@ impl<'a> Model for &'a Space<'a> {
 
     fn scratch(&self) -> Scratch<'a> {
         let domain = self.domain.as_ref().map(|domain| domain.fork());
-        Scratch { stepper: Stepper::new(self.compiled, &self.diagonals), domain }
+        let buffers = |_| Box::new(std::array::from_fn(|_| Successors::new(engine::key_words(self))));
+        Scratch {
+            stepper: Stepper::new(self.compiled, &self.diagonals),
+            domain,
+            chains: self.open_goals.as_ref().map(buffers),
+        }
     }
 
     fn initial(&self, scratch: &mut Scratch<'a>, out: &mut Successors) {
         let origin = self.origin();
         let (stepper, region) = scratch.with(&origin);
-        stepper.start(&mut Expansion { region, out });
+        stepper.start(&mut Expansion { region, out, committed: None });
         if out.is_empty() && !self.compiled.network.ranges_disable {
             out.fail();
         }
@@ -216,8 +306,12 @@ impl<'a> Model for &'a Space<'a> {
         if self.has_ended(state.key) {
             return out.push(state.key, state.region);
         }
-        let (stepper, region) = scratch.with(state.region);
-        stepper.expand(state.key, &mut Expansion { region, out });
+        let Some(mut chains) = scratch.chains.take() else { return scratch.expand(state, out, None) };
+        let [starts, buffers @ ..] = &mut *chains;
+        starts.clear();
+        scratch.expand(state, out, Some(starts));
+        starts.iter().for_each(|start| self.pass_through(scratch, start, buffers, out));
+        scratch.chains = Some(chains);
     }
 
     fn labels(&self, scratch: &mut Scratch<'a>, state: State<'_>) -> u64 {

@@ -133,6 +133,16 @@ pub struct Template {
     pub locations: Vec<Location>,
     pub initial: Vec<usize>,
     pub edges: Vec<Edge>,
+    /// In the text formats.
+    pub spans: Option<TemplateSpans>,
+}
+
+/// Where a template and its parts stand, comments included.
+#[derive(Clone, Copy, Debug)]
+pub struct TemplateSpans {
+    pub whole: Span,
+    pub parameters: Span,
+    pub declarations: Span,
 }
 
 #[derive(Debug)]

@@ -5,7 +5,9 @@
 pub mod ast;
 mod lower;
 mod read;
+mod write;
 
+pub use read::is_reserved;
 use syntax::{Diagnostics, SourceId, Sources, Span};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,6 +27,8 @@ pub enum Queries {
     File(SourceId),
     /// One in each source.
     Each(Vec<SourceId>),
+    /// One in each of these parts of sources.
+    Within(Vec<Span>),
 }
 
 #[derive(Clone, Debug, Default)]
@@ -80,6 +84,17 @@ pub fn load(sources: &Sources, model: SourceId, format: Format, request: &Reques
     load_with(sources, request, || read::model(sources, model, format))
 }
 
+/// Like [`load`], for declarations in the `.xta` syntax that are spread over several sources. There is no system line:
+/// every template is part of the system, in order.
+pub fn load_parts(sources: &Sources, parts: &[SourceId], request: &Request) -> Result<Loaded, Diagnostics> {
+    load_with(sources, request, || read::parts(sources, parts))
+}
+
+/// What [`load_parts`] reads, as an `.xml` file with a layout and these queries, each with its comment.
+pub fn write_parts(sources: &Sources, parts: &[SourceId], queries: &[(String, String)]) -> Result<String, Diagnostics> {
+    with_deep_stack(|| Ok(write::xml(sources, parts, &read::parts(sources, parts)?, queries)))
+}
+
 /// Like [`load`], for another format that has the same meaning and the same queries.
 pub fn load_with(
     sources: &Sources,
@@ -90,6 +105,14 @@ pub fn load_with(
         let mut model = read_model()?;
         match &request.queries {
             Queries::Embedded => {}
+            Queries::Within(spans) => {
+                model.queries = spans
+                    .iter()
+                    .map(|&span| {
+                        read::query(&syntax::Text::new(span.source, span.range().start, sources.snippet(span)))
+                    })
+                    .collect()
+            }
             Queries::File(file) => model.queries = read::query_file(&sources.text(*file)),
             Queries::Each(each) => model.queries = each.iter().map(|&id| read::query(&sources.text(id))).collect(),
         }

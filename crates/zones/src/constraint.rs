@@ -114,3 +114,32 @@ pub struct Assignment {
     pub source: u32,
     pub offset: i64,
 }
+
+/// Whether some valuation meets all the constraints. It is made for a few of them, and builds no matrix.
+#[inline]
+pub fn are_satisfiable(constraints: &[Constraint]) -> bool {
+    match constraints {
+        [] => true,
+        [only] => only.bound >= Bound::ZERO || only.right != 0 && only.right != only.left,
+        _ => raise_clocks(constraints),
+    }
+}
+
+/// Raises each clock as far as it must go, as Bellman and Ford do. A strict bound needs a step too small to add up to 1.
+fn raise_clocks(constraints: &[Constraint]) -> bool {
+    let clocks = constraints.iter().map(|own| own.left.max(own.right)).max().unwrap_or(0) as usize + 1;
+    let (mut few, mut many) = ([0; 32], vec![0; if clocks > 32 { clocks } else { 0 }]);
+    let (values, steps) = (if clocks > 32 { &mut many[..] } else { &mut few[..] }, constraints.len() as i64 + 1);
+    for _ in 0..steps {
+        let mut is_settled = true;
+        for &Constraint { left, right, bound } in constraints {
+            let least = values[left as usize] - bound.value() * steps + i64::from(bound.is_strict());
+            is_settled &= values[right as usize] >= least;
+            values[right as usize] = least.max(values[right as usize]);
+        }
+        if values[0] > 0 || is_settled {
+            return values[0] == 0;
+        }
+    }
+    false
+}

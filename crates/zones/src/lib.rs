@@ -10,7 +10,7 @@ mod matrix;
 mod polyhedra;
 
 pub use aligned::aligned_zones;
-pub use constraint::{Assignment, Bound, Constraint};
+pub use constraint::{Assignment, Bound, Constraint, are_satisfiable};
 pub use domain::{Ceiling, Domain, Endpoint, Profile, Step, Summary};
 pub use exact::ExactZone;
 pub use kernel::{baseline_zones, zones};

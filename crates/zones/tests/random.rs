@@ -69,6 +69,13 @@ fn steps_agree_with_plain_matrices() {
             let step = Step { guard: &guard, assignments: &[assignment], profiles: &[index], delay, ..Step::default() };
 
             let profile = &profiles[index as usize];
+            let few = [guard[0], guard[1], constraint(rng), constraint(rng)];
+            let few = &few[..rng.random_range(0..5)];
+            assert_eq!(
+                are_satisfiable(few),
+                ExactZone::everything(dimension).constrained(few.to_vec()).is_some(),
+                "seed {seed}"
+            );
             let guarded = zone.clone().constrained(guard);
             assert_eq!(domain.meets(&region, &guard), guarded.is_some(), "seed {seed}");
             let expected = guarded.and_then(|mut zone| {

@@ -4,6 +4,7 @@ mod firmware;
 mod liveness;
 mod queries;
 mod reach;
+mod rtos;
 mod rules;
 mod spin;
 mod startup;
@@ -26,6 +27,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("liveness", liveness::run),
     ("queries", queries::run),
     ("firmware", firmware::run),
+    ("rtos", rtos::run),
     ("rules", rules::run),
 ];
 
@@ -157,11 +159,14 @@ impl Bench {
         Command::new(&self.binary)
     }
 
-    /// Times `tickproof check FILE ARGUMENTS`. If it finishes, every verdict must be `expected`: a fast wrong answer
-    /// is no result.
+    /// Times `tickproof check FILE ARGUMENTS`.
     pub fn check(&self, file: &Path, arguments: &[&str], expected: &str) -> Result<Answer> {
-        let mut command = self.tickproof();
-        let run = self.time(command.arg("check").arg(file).args(arguments).arg("--json"))?;
+        self.answer(self.tickproof().arg("check").arg(file).args(arguments), expected)
+    }
+
+    /// If the command finishes, every verdict must be `expected`: a fast wrong answer is no result.
+    pub fn answer(&self, command: &mut Command, expected: &str) -> Result<Answer> {
+        let run = self.time(command.arg("--json"))?;
         let output: serde_json::Value = serde_json::from_str(&run.stdout).unwrap_or_default();
         let results = output["results"].as_array().cloned().unwrap_or_default();
         let verdicts: Vec<_> = results.iter().filter_map(|result| result["verdict"].as_str()).collect();

@@ -42,7 +42,7 @@ pub fn run(request: &Request, manner: &Manner) -> Result<u8, Failure> {
 /// Leaves its results in `report`.
 pub fn once(request: &Request, manner: &Manner, report: &mut Report) -> Result<u8, Failure> {
     let baseline = manner.outputs.prepare()?;
-    let mut printer = Printer { is_silent: manner.outputs.json, ..Printer::default() };
+    let mut printer = Printer::new(&manner.outputs);
     let mut is_input_good = true;
     if project::is_project(&request.file) {
         (*report, is_input_good) = Project::read(request)?.check(manner, &mut printer)?;
@@ -52,13 +52,9 @@ pub fn once(request: &Request, manner: &Manner, report: &mut Report) -> Result<u
         if loaded.job.lacks_properties() {
             return Err(nothing_to_check().into());
         }
-        *report = search(&loaded, &control, |outcome| printer.show(outcome));
-        report.checks[0].command =
-            shell_words(std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()));
+        *report = search_as_typed(&loaded, &control, &mut printer);
     }
-    printer.failure.map_or(Ok(()), Err)?;
-    baseline.inspect(|baseline| report.compare(baseline));
-    manner.outputs.finish(report)?;
+    printer.finish(&manner.outputs, baseline, report)?;
     Ok(if is_input_good { report.exit_status() } else { BAD_INPUT })
 }
 
@@ -70,6 +66,13 @@ pub fn nothing_to_check() -> Diagnostic {
 /// Checks, with a line of progress. `show` may print.
 pub fn search(loaded: &Loaded, control: &Control, mut show: impl FnMut(&Outcome)) -> Report {
     with_progress(control, |progress| loaded.check(control, |outcome| progress.suspend(|| show(outcome))))
+}
+
+/// Checks what the command line itself names.
+pub fn search_as_typed(loaded: &Loaded, control: &Control, printer: &mut Printer) -> Report {
+    let mut report = search(loaded, control, |outcome| printer.show(outcome));
+    report.checks[0].command = shell_words(std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()));
+    report
 }
 
 /// The command with these arguments, quoted for a shell, and without those that say where the results go.
@@ -97,6 +100,17 @@ pub struct Printer {
 }
 
 impl Printer {
+    pub fn new(outputs: &Outputs) -> Self {
+        Self { is_silent: outputs.json, ..Self::default() }
+    }
+
+    /// Compares with the baseline, and writes the summary and the files.
+    pub fn finish(self, outputs: &Outputs, baseline: Option<Report>, report: &mut Report) -> Result<(), Failure> {
+        self.failure.map_or(Ok(()), Err)?;
+        baseline.inspect(|baseline| report.compare(baseline));
+        Ok(outputs.finish(report)?)
+    }
+
     fn print(&mut self, write: impl FnOnce(&mut Vec<u8>) -> std::io::Result<()>) {
         if !self.is_silent && self.failure.is_none() {
             self.failure = print(write).err();

@@ -2,6 +2,7 @@
 
 mod check;
 mod example;
+mod kernel;
 mod limits;
 mod outputs;
 mod products;
@@ -49,6 +50,10 @@ enum Command {
     Products(products::Arguments),
     /// Write one product of a family, or all of them at once, as C
     Weave(weave::Arguments),
+    /// Verify the kernel model that task sets run on
+    Kernel(kernel::Arguments),
+    /// Print a task set and its kernel as an UPPAAL .xml file
+    Export(Request),
     /// Show one run of a timed model, at random or step by step
     Simulate(simulate::Arguments),
     /// Stand in for UPPAAL's verifyta; so does a link to this program with that name
@@ -120,6 +125,8 @@ fn run(command: Command) -> Result<u8, Failure> {
         Command::Check(arguments) => check::run(&arguments.request, &arguments.manner),
         Command::Products(arguments) => products::run(&arguments),
         Command::Weave(arguments) => weave::run(&arguments),
+        Command::Kernel(arguments) => kernel::run(&arguments),
+        Command::Export(request) => kernel::export(&request),
         Command::Simulate(arguments) => simulate::run(&arguments),
         Command::Verifyta(arguments) => verifyta::run(&arguments),
         Command::Lint(request) if project::is_project(&request.file) => project::Project::read(&request)?.lint(),

@@ -2,6 +2,7 @@
 
 pub mod family;
 pub mod firmware;
+pub mod rtos;
 pub mod rules;
 pub mod timed;
 
@@ -22,6 +23,7 @@ const KINDS: &[(&[&str], Load)] = &[
     (&[".xml", ".xta", ".ta", ".tck"], timed::load),
     (&[".elf", ".hex", ".c"], firmware::load),
     (&["family.toml"], family::load),
+    (&[".rtos"], rtos::load),
     (&[".rules"], rules::load),
 ];
 

@@ -7,6 +7,7 @@ mod formats;
 mod manners;
 mod projects;
 mod random_rules;
+mod rtos;
 mod rules;
 mod support;
 mod timed;

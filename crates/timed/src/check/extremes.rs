@@ -39,74 +39,101 @@ enum Progress {
     Exact(Measurement, Option<Witness>),
 }
 
+/// The filter and the measures of one query.
+pub type Request<'q> = (&'q Condition, &'q [Measure]);
+
 struct Job<'j> {
     kind: Extreme,
-    filter: &'j Condition,
-    measures: &'j [Measure],
-    progress: Vec<Progress>,
+    requests: &'j [Request<'j>],
+    /// For each measure of each request.
+    progress: Vec<Vec<Progress>>,
     counts: Counts,
 }
 
+/// Goes with a search for the measures that are still open.
+struct Plan<'p> {
+    question: Question,
+    /// Each with its request and its place there.
+    subjects: Vec<((usize, usize), Subject<'p>)>,
+}
+
 impl Checker<'_> {
-    pub(super) fn measure(&self, kind: Extreme, filter: &Condition, measures: &[Measure]) -> Finding {
+    /// A finding for each request. They share their searches.
+    pub(super) fn measure(&self, kind: Extreme, requests: &[Request<'_>]) -> Vec<Finding> {
         let started = self.control.elapsed();
-        let progress = vec![Progress::Open { ceiling: 0 }; measures.len()];
-        let mut job = Job { kind, filter, measures, progress, counts: Counts::default() };
-        let result =
-            engine::refine(self.control, Precision::Coarse, |precision| match self.survey(&mut job, precision) {
-                Some(Found::Spurious) => precision.finer().map_or_else(|| Attempt::Done(None), Attempt::Refine),
-                Some(found) => Attempt::Done(Some(found)),
-                None if job.progress.iter().all(|own| matches!(own, Progress::Exact(..))) => Attempt::Done(None),
-                None if job.progress.iter().any(|own| matches!(own, Progress::Open { .. })) => {
-                    Attempt::Refine(precision)
-                }
-                None => precision.finer().map_or_else(|| Attempt::Done(None), Attempt::Refine),
-            });
-        // A limit that stops the search for a better run leaves the proved bounds standing.
-        let found = match result.unwrap_or_else(|limit| Some(limit.into())) {
-            Some(Found::Run(error)) => Found::Run(error),
-            otherwise => {
-                job.measured().map(Found::Measured).or(otherwise).unwrap_or_else(|| Found::Unknown(self.why_spurious()))
+        let progress =
+            requests.iter().map(|(_, measures)| vec![Progress::Open { ceiling: 0 }; measures.len()]).collect();
+        let mut job = Job { kind, requests, progress, counts: Counts::default() };
+        let result = engine::refine(self.control, Precision::Coarse, |precision| {
+            let found = self.survey(&mut job, precision);
+            let mut progress = job.progress.iter().flatten();
+            match found {
+                None if progress.clone().all(|own| matches!(own, Progress::Exact(..))) => Attempt::Done(None),
+                None if progress.any(|own| matches!(own, Progress::Open { .. })) => Attempt::Refine(precision),
+                None | Some(Found::Spurious) => self.finer(precision).map_or(Attempt::Done(None), Attempt::Refine),
+                found => Attempt::Done(found),
             }
+        });
+        let interruption = result.unwrap_or_else(|limit| Some(limit.into()));
+        if requests.len() > 1 && matches!(interruption, Some(Found::Run(_))) {
+            // The error may lie in one of the queries.
+            return requests.chunks(1).flat_map(|request| self.measure(kind, request)).collect();
+        }
+        // A limit that stops the search for a better run leaves the proved bounds standing.
+        let found = |progress: &Vec<Progress>| match &interruption {
+            Some(error @ Found::Run(_)) => error.clone(),
+            other => measured(progress).map(Found::Measured).or_else(|| other.clone()).unwrap_or(Found::Spurious),
         };
-        Finding { found, counts: job.counts, time: self.control.elapsed() - started }
+        let time = self.control.elapsed() - started;
+        job.progress.iter().map(|progress| Finding { found: found(progress), counts: job.counts, time }).collect()
+    }
+
+    /// The filters are the question's first goals. The others make zones exact up to the measured clocks' ceilings.
+    fn plan<'p>(&self, job: &Job<'p>) -> Plan<'p> {
+        let goals = job.requests.iter().map(|(filter, _)| (*filter).clone()).collect();
+        let mut plan = Plan { question: Question { goals, ..Question::default() }, subjects: Vec::new() };
+        let relation = match job.kind {
+            Extreme::Sup => Relation::Greater,
+            Extreme::Inf => Relation::Less,
+            Extreme::Bounds => Relation::Equal,
+        };
+        for (request, (&(filter, measures), progress)) in job.requests.iter().zip(&job.progress).enumerate() {
+            for (index, (measure, progress)) in measures.iter().zip(progress).enumerate() {
+                let (&Progress::Open { ceiling } | &Progress::Bounded { ceiling, .. }) = progress else { continue };
+                let (ceiling, question) = (ceiling.max(self.largest_constant()), &mut plan.question);
+                let gauge = match measure.quantity {
+                    Quantity::Data(ref value) => {
+                        question.measures.push(value.clone());
+                        Gauge::Data(question.measures.len() - 1)
+                    }
+                    Quantity::Clock(clock) => {
+                        question.spare_clock |= clock == self.network.clocks.len();
+                        question
+                            .goals
+                            .push(Condition::All(vec![filter.clone(), compare_clock(clock, relation, ceiling)]));
+                        Gauge::Clock(clock as u32 + 1)
+                    }
+                };
+                plan.subjects
+                    .push(((request, index), Subject { name: &measure.name, filter: request, gauge, ceiling }));
+            }
+        }
+        plan
     }
 
     /// Searches once and updates the progress. Says so if something else came up.
     fn survey(&self, job: &mut Job<'_>, precision: Precision) -> Option<Found> {
-        let mut question = Question { goals: vec![job.filter.clone()], ..Question::default() };
-        let mut open = Vec::new();
-        for (index, (measure, progress)) in job.measures.iter().zip(&job.progress).enumerate() {
-            let (&Progress::Open { ceiling } | &Progress::Bounded { ceiling, .. }) = progress else { continue };
-            let ceiling = ceiling.max(self.largest_constant());
-            open.push((index, ceiling, question.measures.len()));
-            match measure.quantity {
-                Quantity::Data(ref value) => question.measures.push(value.clone()),
-                Quantity::Clock(clock) => {
-                    let relation = match job.kind {
-                        Extreme::Sup => Relation::Greater,
-                        Extreme::Inf => Relation::Less,
-                        Extreme::Bounds => Relation::Equal,
-                    };
-                    question.spare_clock |= clock == self.network.clocks.len();
-                    question
-                        .goals
-                        .push(Condition::All(vec![job.filter.clone(), compare_clock(clock, relation, ceiling)]));
-                }
-            }
-        }
+        let Plan { question, subjects } = self.plan(job);
         let compiled = self.compile(&question);
-        let space = &Space::new(&compiled, &question, precision);
-        let replayer = Replayer::new(self.network, &question, self.control);
-        let gauge = |&(index, _, term): &(usize, i64, usize)| match job.measures[index].quantity {
-            Quantity::Data(_) => Gauge::Data(compiled.measures[term]),
-            Quantity::Clock(clock) => Gauge::Clock(clock as u32 + 1),
-        };
-        let readings = open.iter().map(gauge).map(Readings::new).collect();
-        let (kind, stops_at_infinity) = (job.kind, job.kind == Extreme::Sup);
-        let survey = Survey { space, replayer: &replayer, kind, readings, failure: Hunt::default(), stops_at_infinity };
+        let mut space = Space::new(&compiled, &question, precision);
+        space.pass_through_committed();
+        let (space, kind, replayer) = (&space, job.kind, Replayer::new(self.network, &question, self.control));
+        let mut readings: Vec<Vec<Readings>> = job.requests.iter().map(|_| Vec::new()).collect();
+        subjects.iter().for_each(|(_, subject)| readings[subject.filter].push(Readings::new(subject.gauge)));
+        let survey = Survey { space, replayer: &replayer, kind, readings, failure: Hunt::default() };
         let exploration = engine::explore(&space, self.control, Order::Ranked, &survey);
-        job.counts = exploration.counts;
+        job.counts =
+            if precision == Precision::Exact && space.has_given_up() { job.counts } else { exploration.counts };
         let is_cut_short = exploration.end == End::Stopped && !survey.failure.met_spurious();
         match self.conclude(space, if is_cut_short { End::Exhausted } else { exploration.end }, &survey.failure, false)
         {
@@ -115,42 +142,40 @@ impl Checker<'_> {
         }
 
         let mut judge = Judge { kind, space, scratch: space.scratch(), replayer: &replayer, exploration: &exploration };
-        for ((index, ceiling, term), readings) in open.into_iter().zip(&survey.readings) {
+        let judge = |(((request, index), subject), readings): (&((usize, usize), Subject<'_>), &Readings)| {
             let intervals: Vec<_> =
                 readings.intervals().iter().map(|(interval, &mark)| (interval.clone(), mark)).collect();
-            if !is_cut_short || intervals.last().is_some_and(|([_, high], _)| *high == Extent::Infinite) {
-                let subject = Subject { name: &job.measures[index].name, gauge: readings.gauge, term, ceiling };
-                job.progress[index] = judge.progress(&subject, &intervals);
-            }
+            let is_due = !is_cut_short || intervals.last().is_some_and(|([_, high], _)| *high == Extent::Infinite);
+            is_due.then(|| (*request, *index, judge.progress(subject, &intervals)))
+        };
+        for (request, index, progress) in subjects.iter().zip(survey.readings.iter().flatten()).filter_map(judge) {
+            job.progress[request][index] = progress;
         }
         None
     }
 }
 
-impl Job<'_> {
-    fn measured(&self) -> Option<Measured> {
-        let mut measured = Measured { values: Vec::new(), witness: None, is_exact: true };
-        for progress in &self.progress {
-            let (measurement, witness) = match progress {
-                Progress::Exact(measurement, witness) => (measurement, witness),
-                Progress::Bounded { measurement: Some(measurement), witness, .. } => {
-                    measured.is_exact = false;
-                    (measurement, witness)
-                }
-                _ => return None,
-            };
-            measured.values.push(measurement.clone());
-            measured.witness = measured.witness.or_else(|| witness.clone());
-        }
-        Some(measured)
+fn measured(progress: &[Progress]) -> Option<Measured> {
+    let mut measured = Measured { values: Vec::new(), witness: None, is_exact: true };
+    for progress in progress {
+        let (measurement, witness) = match progress {
+            Progress::Exact(measurement, witness) => (measurement, witness),
+            Progress::Bounded { measurement: Some(measurement), witness, .. } => {
+                measured.is_exact = false;
+                (measurement, witness)
+            }
+            _ => return None,
+        };
+        measured.values.push(measurement.clone());
+        measured.witness = measured.witness.or_else(|| witness.clone());
     }
+    Some(measured)
 }
 
 struct Subject<'s> {
     name: &'s str,
     gauge: Gauge,
-    /// Its place among the question's measures, if it is data.
-    term: usize,
+    filter: usize,
     ceiling: i64,
 }
 
@@ -182,14 +207,14 @@ struct Judge<'j, 'a> {
 }
 
 impl<'j, 'a: 'j> Judge<'j, 'a> {
-    fn trial(&mut self, mark: Mark) -> Option<Trial<'j>> {
-        self.replayer.trial(self.space, &mut self.scratch, &self.exploration.path(mark))
+    fn trial(&mut self, subject: &Subject<'_>, mark: Mark) -> Option<Trial<'j>> {
+        self.replayer.trial(self.space, &mut self.scratch, &self.exploration.path(mark), subject.filter)
     }
 
     fn replay(&mut self, subject: &Subject<'_>, mark: Mark, sign: i64, claimed: &Extent) -> Option<(Extent, Witness)> {
-        let trial = self.trial(mark)?;
+        let trial = self.trial(subject, mark)?;
         match subject.gauge {
-            Gauge::Data(_) => trial.data(subject.term, sign),
+            Gauge::Data(measure) => trial.data(measure, sign),
             Gauge::Clock(clock) => trial.clock(clock, sign, claimed),
         }
     }
@@ -236,7 +261,7 @@ impl<'j, 'a: 'j> Judge<'j, 'a> {
 
     /// A run that shows a clock to have no bound, or else what to try next.
     fn unbounded(&mut self, subject: &Subject<'_>, mark: Mark) -> Result<Witness, Progress> {
-        let (Gauge::Clock(clock), Some(trial)) = (subject.gauge, self.trial(mark)) else {
+        let (Gauge::Clock(clock), Some(trial)) = (subject.gauge, self.trial(subject, mark)) else {
             return Err(subject.unmet(None, None));
         };
         if let Some((Extent::Infinite, witness)) = trial.clock(clock, 1, &Extent::Infinite) {
@@ -273,7 +298,7 @@ impl<'j, 'a: 'j> Judge<'j, 'a> {
             if let (Gauge::Clock(clock), true) = (subject.gauge, subject.is_beyond_ceiling(high)) {
                 let mut endless = intervals.iter().rev().filter(|([_, high], _)| *high == Extent::Infinite).take(16);
                 if !endless.any(|&(_, mark)| {
-                    self.trial(mark).is_some_and(|trial| trial.reaches_down_to(clock, subject.ceiling))
+                    self.trial(subject, mark).is_some_and(|trial| trial.reaches_down_to(clock, subject.ceiling))
                 }) {
                     return subject.raised();
                 }
@@ -286,7 +311,7 @@ impl<'j, 'a: 'j> Judge<'j, 'a> {
         let is_exact = shown.iter().all(Option::is_some);
         let measurement =
             super::measurement::bounds(subject.name, merged.iter().map(|(interval, _)| interval), is_exact);
-        let witness = shown.into_iter().flatten().last().map(|(_, witness)| witness);
+        let witness = shown.into_iter().flatten().next_back().map(|(_, witness)| witness);
         if is_exact { Progress::Exact(measurement, witness) } else { subject.unmet(Some(measurement), witness) }
     }
 }

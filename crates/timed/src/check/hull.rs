@@ -9,34 +9,47 @@ use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 const ZONES_PER_STATE: u64 = 2;
-/// An attempt may expand this many times as many states as the search has. The next waits until the search has too.
-const BUDGET: u64 = 16;
+/// An attempt may expand as many states as the search has, or this many.
+const LEAST_BUDGET: u64 = 1 << 17;
+/// After an attempt that spends its budget, the next waits until the search has spent this many times as much.
+const BACK_OFF: u64 = 3;
+/// Hulls that have to be expanded more often than this are creeping towards their ceilings.
+const ROUNDS_PER_STATE: u64 = 24;
 
-pub const NOTE: &str =
+pub const HULL_NOTE: &str =
     "The proof keeps one zone for each discrete state, so the counts may include states that no run reaches.";
 
 /// When to try.
 pub struct Attempts {
     next: AtomicU64,
+    forgets_clocks: bool,
 }
 
 impl Attempts {
-    pub fn new(is_allowed: bool) -> Self {
-        Self { next: AtomicU64::new(if is_allowed { 0 } else { u64::MAX }) }
+    pub fn new(is_allowed: bool, forgets_clocks: bool) -> Self {
+        Self { next: AtomicU64::new(if is_allowed { 0 } else { u64::MAX }), forgets_clocks }
     }
 
     /// How many states to expand in an attempt, if one is due after a search with these counts.
     pub fn budget(&self, counts: Counts) -> Option<u64> {
-        let is_due =
-            counts.expanded >= self.next.load(Relaxed) && counts.states >= ZONES_PER_STATE * counts.discrete_states;
-        is_due.then(|| BUDGET * counts.expanded).inspect(|_| self.next.store(u64::MAX, Relaxed))
+        let is_due = counts.expanded >= self.next.load(Relaxed)
+            && if self.forgets_clocks {
+                counts.expanded >= LEAST_BUDGET / 8
+            } else {
+                counts.states >= ZONES_PER_STATE * counts.discrete_states
+            };
+        is_due.then(|| counts.expanded.max(LEAST_BUDGET)).inspect(|_| self.next.store(u64::MAX, Relaxed))
     }
 
-    /// Stops an attempt whose budget is spent. Only then is there any point in another.
+    /// Stops an attempt that is not getting anywhere. Only if its budget is spent is there any point in another.
     pub fn pause(&self, budget: u64, counts: Counts) -> Flow {
-        let is_spent = counts.expanded >= budget;
-        self.next.store(if is_spent { budget } else { u64::MAX }, Relaxed);
-        if is_spent { Flow::Stop } else { Flow::Continue }
+        if self.forgets_clocks {
+            return Flow::Continue;
+        }
+        let (is_spent, is_creeping) =
+            (counts.expanded >= budget, counts.expanded > ROUNDS_PER_STATE * counts.discrete_states);
+        self.next.store(if is_spent && !is_creeping { BACK_OFF * budget } else { u64::MAX }, Relaxed);
+        if is_spent || is_creeping { Flow::Stop } else { Flow::Continue }
     }
 }
 
@@ -55,7 +68,7 @@ pub fn unreachable(
     budget: u64,
     open: impl Iterator<Item = bool>,
 ) -> Option<(Vec<bool>, Counts)> {
-    let space = &space.hull();
+    let space = &if attempts.forgets_clocks { space.untimed() } else { space.hull() };
     let sweep = Sweep { space, attempts, budget, may_be_met: open.map(|is_open| AtomicBool::new(!is_open)).collect() };
     let exploration = engine::explore(&space, control, Order::Ranked, &sweep);
     let unmet = sweep.may_be_met.into_iter().map(|flag| !flag.into_inner());

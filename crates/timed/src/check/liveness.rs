@@ -45,41 +45,45 @@ impl Checker<'_> {
     /// A maximal run that satisfies the formula.
     pub(super) fn find_run(&self, formula: &Ltl<Condition>) -> Finding {
         let mut atoms: Vec<Condition> = Vec::new();
-        let mut formula = formula.map(|atom| {
+        let formula = formula.map(|atom| {
             atoms.iter().position(|known| known == atom).unwrap_or_else(|| {
                 atoms.push(atom.clone());
                 atoms.len() - 1
             })
         });
-        if self.options.ignore_zeno {
-            formula = formula.and(Ltl::Atom(atoms.len()).eventually().always());
-        }
-        self.find_infinite(atoms, true, || Automaton::new(&formula).map(Acceptance::Formula))
+        self.find_infinite(&atoms, true, |ticks| {
+            let ticking = if ticks { Ltl::Atom(atoms.len()).eventually().always() } else { Ltl::True };
+            Automaton::new(&formula.clone().and(ticking)).map(Acceptance::Formula)
+        })
     }
 
     /// An infinite run of transitions that meets each condition infinitely often.
     pub(super) fn find_cycle(&self, conditions: &[Condition]) -> Finding {
-        let sets = conditions.len() + if self.options.ignore_zeno { 2 } else { 0 };
-        self.find_infinite(conditions.to_vec(), false, || {
-            Ok(Acceptance::Recurring(!u64::MAX.unbounded_shl(sets as u32)))
-        })
+        let sets = |ticks| conditions.len() as u32 + if ticks { 2 } else { 0 };
+        self.find_infinite(conditions, false, |ticks| Ok(Acceptance::Recurring(!u64::MAX.unbounded_shl(sets(ticks)))))
     }
 
+    /// Ticks multiply the zones, so even a search that ignores Zeno runs does without them until it has met one.
     fn find_infinite(
         &self,
-        atoms: Vec<Condition>,
+        atoms: &[Condition],
         may_end: bool,
-        acceptance: impl FnOnce() -> Result<Acceptance, FormulaTooLarge>,
+        acceptance: impl Fn(bool) -> Result<Acceptance, FormulaTooLarge>,
     ) -> Finding {
         let (started, mut counts) = (self.control.elapsed(), Counts::default());
-        let found = match self.refusal(&atoms).map_or_else(|| acceptance().map_err(|error| error.to_string()), Err) {
-            Err(reason) => Found::Unsupported(reason),
-            Ok(acceptance) => {
-                let ticks = self.options.ignore_zeno;
-                let question =
-                    Question { atoms, runs: Some(Runs { may_end, ticks }), spare_clock: ticks, ..Question::default() };
-                self.refine_infinite(&question, &acceptance, &mut counts)
-            }
+        let mut search =
+            |ticks| match self.refusal(atoms).map_or_else(|| acceptance(ticks).map_err(|error| error.to_string()), Err)
+            {
+                Err(reason) => Found::Unsupported(reason),
+                Ok(acceptance) => {
+                    let runs = Some(Runs { may_end, ticks });
+                    let question = Question { atoms: atoms.to_vec(), runs, spare_clock: ticks, ..Question::default() };
+                    self.refine_infinite(&question, &acceptance, &mut counts)
+                }
+            };
+        let found = match search(false) {
+            Found::Run(witness) if self.options.ignore_zeno && !witness.is_error && !witness.diverges() => search(true),
+            found => found,
         };
         Finding { found, counts, time: self.control.elapsed() - started }
     }
@@ -100,7 +104,7 @@ impl Checker<'_> {
         let compiled = self.compile(question);
         let replayer = Replayer::new(self.network, question, self.control);
         let covering = if self.options.no_reductions { Covering::OutsideCycles } else { Covering::Everywhere };
-        let (control, hulls) = (self.control, hull::Attempts::new(compiled.reductions));
+        let (control, hulls) = (self.control, hull::Attempts::new(compiled.reductions, false));
         let result = engine::refine(self.control, (Precision::Coarse, covering), |(precision, covering)| {
             let space = &Space::new(&compiled, question, precision);
             let proof_by_hulls = OnceLock::new();
@@ -132,7 +136,7 @@ impl Checker<'_> {
                 Infinite::Prefix(path) => replay(path, None),
                 Infinite::Failure(path) => replayer.to_failure(space, scratch, path),
             };
-            match (witness, found, precision.finer()) {
+            match (witness, found, self.finer(precision)) {
                 (Some(witness), ..) => Attempt::Done(Found::Run(witness)),
                 (None, Infinite::Lasso(lasso), _) if !lasso.exact => {
                     Attempt::Refine((precision, Covering::OutsideCycles))

@@ -13,9 +13,11 @@ use crate::replay::Witness;
 use crate::space::{Precision, Space};
 use crate::{Answer, Condition, Extreme, Measure, Network, Options, Property, Quantity, Query, TraceKind};
 use engine::{Control, Counts, Limit};
-use extremes::Measured;
+use extremes::{Measured, Request};
+pub use hull::HULL_NOTE;
 use outcome::{Outcome, Verdict};
 use std::cell::OnceCell;
+use std::collections::HashMap;
 use std::time::Duration;
 
 /// What a search for some kind of run came to.
@@ -58,18 +60,69 @@ struct Checker<'a> {
     largest_constant: OnceCell<i64>,
 }
 
-/// Answers each property, in order. All `E<>` and `A[]` queries share one search, which comes first.
+/// The queries that share searches, in the order of the properties.
+#[derive(Default)]
+struct Shared<'q> {
+    goals: Vec<Condition>,
+    extremes: Vec<(Extreme, Request<'q>)>,
+}
+
+/// What the shared searches found, to be taken in the same order.
+struct Answered {
+    reached: std::vec::IntoIter<(Condition, Finding)>,
+    measured: HashMap<Extreme, std::vec::IntoIter<Finding>>,
+}
+
+impl<'q> Shared<'q> {
+    fn collect(&mut self, query: &'q Query) {
+        match query {
+            Query::Possibly(goal) => self.goals.push(goal.clone()),
+            Query::Invariantly(invariant) => self.goals.push(!invariant.clone()),
+            Query::Extremes { kind, filter, measures } => self.extremes.push((*kind, (filter, measures))),
+            Query::ForAll(members) | Query::Exists(members) => {
+                members.iter().for_each(|member| self.collect(&member.query))
+            }
+            _ => {}
+        }
+    }
+
+    fn answer(self, checker: &Checker<'_>) -> Answered {
+        let findings = if self.goals.is_empty() { Vec::new() } else { checker.reach(&self.goals) };
+        let measure = |kind| {
+            let requests: Vec<Request<'_>> =
+                self.extremes.iter().filter(|own| own.0 == kind).map(|own| own.1).collect();
+            (!requests.is_empty()).then(|| (kind, checker.measure(kind, &requests).into_iter()))
+        };
+        let measured = [Extreme::Sup, Extreme::Inf, Extreme::Bounds].into_iter().filter_map(measure).collect();
+        Answered { reached: self.goals.into_iter().zip(findings).collect::<Vec<_>>().into_iter(), measured }
+    }
+}
+
+impl Answered {
+    fn measured(&mut self, kind: Extreme) -> Finding {
+        self.measured.get_mut(&kind).and_then(Iterator::next).expect("each request has a finding")
+    }
+
+    fn skip(&mut self, query: &Query) {
+        let mut skipped = Shared::default();
+        skipped.collect(query);
+        self.reached.by_ref().take(skipped.goals.len()).for_each(drop);
+        skipped.extremes.iter().for_each(|&(kind, _)| _ = self.measured(kind));
+    }
+}
+
+/// Answers each property, in order. All `E<>` and `A[]` queries share one search, which comes first; so do all `sup`
+/// queries, all `inf` queries and all `bounds` queries.
 pub fn check(network: &Network, properties: &[Property], options: Options, control: &Control) -> Vec<Answer> {
     let checker = Checker::new(network, options, control);
     if let Some(reason) = refusal(network) {
         let refuse = |property| checker.answer(property, Found::Unsupported(reason.clone()).into(), true);
         return properties.iter().map(refuse).collect();
     }
-    let mut goals = Vec::new();
-    properties.iter().for_each(|property| collect_goals(&property.query, &mut goals));
-    let findings = if goals.is_empty() { Vec::new() } else { checker.reach(&goals) };
-    let mut reached = goals.into_iter().zip(findings);
-    properties.iter().map(|property| checker.solve(property, &mut reached)).collect()
+    let mut shared = Shared::default();
+    properties.iter().for_each(|property| shared.collect(&property.query));
+    let mut answered = shared.answer(&checker);
+    properties.iter().map(|property| checker.solve(property, &mut answered)).collect()
 }
 
 fn refusal(network: &Network) -> Option<String> {
@@ -79,17 +132,6 @@ fn refusal(network: &Network) -> Option<String> {
         "the guard `{}` tests a clock on an urgent channel, where that has no agreed meaning",
         edge.origin.guard
     ))
-}
-
-fn collect_goals(query: &Query, goals: &mut Vec<Condition>) {
-    match query {
-        Query::Possibly(goal) => goals.push(goal.clone()),
-        Query::Invariantly(invariant) => goals.push(!invariant.clone()),
-        Query::ForAll(members) | Query::Exists(members) => {
-            members.iter().for_each(|member| collect_goals(&member.query, goals))
-        }
-        _ => {}
-    }
 }
 
 impl<'a> Checker<'a> {
@@ -108,6 +150,10 @@ impl<'a> Checker<'a> {
         })
     }
 
+    fn finer(&self, precision: Precision) -> Option<Precision> {
+        precision.finer().filter(|&finer| finer != Precision::Exact || !self.options.zones_only)
+    }
+
     fn why_spurious(&self) -> String {
         let cause = if self.network.has_stopwatches() {
             "zones over-approximate stopwatches"
@@ -119,19 +165,18 @@ impl<'a> Checker<'a> {
         )
     }
 
-    /// `reached` has the findings for the goals that [`collect_goals`] listed, from this property's on.
-    fn solve(&self, property: &Property, reached: &mut dyn Iterator<Item = (Condition, Finding)>) -> Answer {
+    fn solve(&self, property: &Property, answered: &mut Answered) -> Answer {
         let (finding, run_means_holds) = match &property.query {
             query @ (Query::Possibly(_) | Query::Invariantly(_)) => {
-                let (goal, finding) = reached.next().expect("each goal has a finding");
+                let (goal, finding) = answered.reached.next().expect("each goal has a finding");
                 (self.hasten(&goal, finding), matches!(query, Query::Possibly(_)))
             }
             Query::AllRuns(formula) => (self.find_run(&!formula.clone()), false),
             Query::SomeRun(formula) => (self.find_run(formula), true),
             Query::Cycle(conditions) => (self.find_cycle(conditions), true),
-            Query::Extremes { kind, filter, measures } => (self.measure(*kind, filter, measures), true),
-            Query::ForAll(members) => return self.quantify(property, members, Verdict::Violated, reached),
-            Query::Exists(members) => return self.quantify(property, members, Verdict::Holds, reached),
+            Query::Extremes { kind, .. } => (answered.measured(*kind), true),
+            Query::ForAll(members) => return self.quantify(property, members, Verdict::Violated, answered),
+            Query::Exists(members) => return self.quantify(property, members, Verdict::Holds, answered),
             Query::Unsupported(reason) => (Found::Unsupported(reason.clone()).into(), true),
         };
         self.answer(property, finding, run_means_holds)
@@ -144,7 +189,7 @@ impl<'a> Checker<'a> {
         {
             let time = Measure { name: "time".into(), quantity: Quantity::Clock(self.network.clocks.len()) };
             if let Found::Measured(Measured { witness: Some(witness), .. }) =
-                self.measure(Extreme::Inf, goal, &[time]).found
+                self.measure(Extreme::Inf, &[(goal, &[time])]).remove(0).found
             {
                 finding.found = Found::Run(witness);
             }
@@ -158,7 +203,7 @@ impl<'a> Checker<'a> {
         property: &Property,
         members: &[Property],
         decisive: Verdict,
-        reached: &mut dyn Iterator<Item = (Condition, Finding)>,
+        answered: &mut Answered,
     ) -> Answer {
         let weight = |verdict| match verdict {
             Verdict::Error => 2,
@@ -170,12 +215,10 @@ impl<'a> Checker<'a> {
         let mut seconds = 0.0;
         for member in members {
             if weight(whole.outcome.verdict) == 2 {
-                let mut skipped = Vec::new();
-                collect_goals(&member.query, &mut skipped);
-                reached.take(skipped.len()).for_each(drop);
+                answered.skip(&member.query);
                 continue;
             }
-            let mut answer = self.solve(member, reached);
+            let mut answer = self.solve(member, answered);
             let is_shared = matches!(member.query, Query::Possibly(_) | Query::Invariantly(_));
             seconds = if is_shared { answer.outcome.seconds.max(seconds) } else { seconds + answer.outcome.seconds };
             if weight(answer.outcome.verdict) > weight(whole.outcome.verdict)
@@ -200,7 +243,7 @@ impl<'a> Checker<'a> {
             ..Outcome::default()
         };
         let decide = |holds| if holds { Verdict::Holds } else { Verdict::Violated };
-        let mut witness = None;
+        let (mut witness, mut is_exact) = (None, true);
         (outcome.verdict, outcome.reason) = match found {
             Found::Nothing => {
                 outcome.notes.extend(
@@ -212,7 +255,7 @@ impl<'a> Checker<'a> {
                 (decide(!run_means_holds), None)
             }
             Found::NothingInHulls => {
-                outcome.notes.push(hull::NOTE.into());
+                outcome.notes.push(HULL_NOTE.into());
                 (decide(!run_means_holds), None)
             }
             Found::Run(run) if run.is_error => (Verdict::Error, witness.insert(run).ending.take()),
@@ -224,7 +267,7 @@ impl<'a> Checker<'a> {
                 if measured.is_exact && self.network.has_stopwatches() {
                     outcome.notes.push("A replayed run meets each proved bound, so the bounds are exact.".into());
                 }
-                (outcome.values, witness) = (measured.values, measured.witness);
+                (outcome.values, witness, is_exact) = (measured.values, measured.witness, measured.is_exact);
                 (Verdict::Holds, None)
             }
             Found::Spurious => (Verdict::Unknown, Some(self.why_spurious())),
@@ -236,6 +279,6 @@ impl<'a> Checker<'a> {
             outcome.assumptions.push("Only runs on which time diverges count.".into());
         }
         outcome.trace = witness.as_ref().map(|witness| self.network.describe_run(&witness.run, witness.ending.clone()));
-        Answer { outcome, run: witness.map(|witness| witness.run) }
+        Answer { outcome, run: witness.map(|witness| witness.run), is_exact }
     }
 }

@@ -113,6 +113,9 @@ impl<'a> Seeker<'_, 'a> {
     }
 
     fn flow(&self) -> Flow {
+        for (is_open, quest) in self.space.open_goals.iter().flat_map(|all| all.iter()).zip(&self.quests) {
+            is_open.store(!quest.hunt.is_over(), Relaxed);
+        }
         if self.quests.iter().all(|quest| quest.hunt.is_over()) { Flow::Stop } else { Flow::Continue }
     }
 }
@@ -131,7 +134,7 @@ impl Checker<'_> {
             for (goal, mut finding) in open.into_iter().zip(self.reach_at(&question, precision, started)) {
                 counts = finding.counts;
                 if matches!(finding.found, Found::Spurious) {
-                    finer = precision.finer();
+                    finer = self.finer(precision);
                     finding.found = Found::Unknown(self.why_spurious());
                     if finer.is_some() {
                         continue;
@@ -148,9 +151,14 @@ impl Checker<'_> {
 
     fn reach_at(&self, question: &Question, precision: Precision, started: Duration) -> Vec<Finding> {
         let compiled = self.compile(question);
-        let space = &Space::new(&compiled, question, precision);
+        let mut space = Space::new(&compiled, question, precision);
+        if self.options.trace != TraceKind::Shortest {
+            space.pass_through_committed();
+        }
+        let space = &space;
         let replayer = Replayer::new(self.network, question, self.control);
-        let hulls = hull::Attempts::new(compiled.reductions && precision == Precision::Coarse);
+        let hulls =
+            hull::Attempts::new(compiled.reductions && precision == Precision::Coarse, self.options.rests_on_data);
         let quests = question.goals.iter().map(|_| Default::default()).collect();
         let seeker = Seeker { space, replayer: &replayer, quests, failure: Hunt::default(), hulls };
         let order = match self.options.trace {

@@ -1,8 +1,8 @@
 //! Goes through every state that satisfies a filter, and notes the values that some quantities take there.
 
 use super::safety::Hunt;
-use crate::compile::formula::Term;
 use crate::replay::Replayer;
+use crate::semantics::Failure;
 use crate::space::{Scratch, Space};
 use crate::{Extreme, Time};
 use engine::{Flow, Mark, Observer, State, Trail};
@@ -41,7 +41,8 @@ pub type Interval = [Extent; 2];
 
 #[derive(Clone, Copy)]
 pub enum Gauge {
-    Data(Term),
+    /// One of the question's measures.
+    Data(usize),
     Clock(u32),
 }
 
@@ -85,45 +86,60 @@ impl Readings {
     }
 }
 
-/// The filter is the space's first goal.
 pub struct Survey<'s, 'a> {
     pub space: &'a Space<'a>,
     pub replayer: &'s Replayer<'s>,
     pub kind: Extreme,
-    pub readings: Vec<Readings>,
+    /// For each of the space's first goals, what is measured where it holds.
+    pub readings: Vec<Vec<Readings>>,
     pub failure: Hunt,
-    /// Whether to stop once a clock is seen without an upper bound.
-    pub stops_at_infinity: bool,
+}
+
+impl<'a> Survey<'_, 'a> {
+    /// Stops a search for suprema once a clock is seen without an upper bound.
+    fn read(&self, scratch: &mut Scratch<'a>, filter: usize, state: State<'_>, mark: Mark) -> Result<Flow, Failure> {
+        let (all, (stepper, mut region)) = (&self.readings[filter], scratch.with(state.region));
+        let (mut is_met, mut flow) = (false, Flow::Continue);
+        let _ = stepper.goal_cases(&self.space.compiled.goals[filter], state.key, &mut region, |region, case| {
+            is_met = true;
+            let mut next = ControlFlow::Break(());
+            for readings in all {
+                let (Gauge::Clock(clock), Some(domain)) = (readings.gauge, &mut region.domain) else { continue };
+                next = ControlFlow::Continue(());
+                let Some(extent) = domain.extent(region.words, case, clock) else { continue };
+                readings.note(self.kind, extent, mark);
+                if self.kind == Extreme::Sup && extent.1.is_none() {
+                    flow = Flow::Stop;
+                }
+            }
+            next
+        })?;
+        for readings in all.iter().filter(|_| is_met) {
+            if let Gauge::Data(measure) = readings.gauge {
+                let numerator = stepper.value(self.space.compiled.measures[measure], state.key)?;
+                let value = Endpoint { numerator, denominator: 1, strict: false };
+                readings.note(self.kind, (value, Some(value)), mark);
+            }
+        }
+        Ok(flow)
+    }
 }
 
 impl<'a> Observer<&'a Space<'a>> for Survey<'_, 'a> {
     fn stored(&self, scratch: &mut Scratch<'a>, state: State<'_>, trail: Trail<'_>) -> Flow {
-        let (stepper, mut region) = scratch.with(state.region);
-        let (mut is_met, mut flow) = (false, Flow::Continue);
-        let has_clocks = self.readings.iter().any(|readings| matches!(readings.gauge, Gauge::Clock(_)));
-        let cases = stepper.goal_cases(&self.space.compiled.goals[0], state.key, &mut region, |region, case| {
-            is_met = true;
-            for readings in &self.readings {
-                let (Gauge::Clock(clock), Some(domain)) = (readings.gauge, &mut region.domain) else { continue };
-                let Some(extent) = domain.extent(region.words, case, clock) else { continue };
-                readings.note(self.kind, extent, trail.mark());
-                if self.stops_at_infinity && extent.1.is_none() {
-                    flow = Flow::Stop;
+        let mut flow = Flow::Continue;
+        for filter in 0..self.readings.len() {
+            match self.read(scratch, filter, state, trail.mark()) {
+                Ok(Flow::Continue) => {}
+                Ok(Flow::Stop) => flow = Flow::Stop,
+                Err(_) => {
+                    return self
+                        .failure
+                        .flow(self.space, self.replayer.to_failing_query(self.space, scratch, &trail.path(), filter));
                 }
             }
-            if has_clocks { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-        });
-        let values = self.readings.iter().filter(|_| is_met).try_for_each(|readings| {
-            if let Gauge::Data(term) = readings.gauge {
-                let value = Endpoint { numerator: stepper.value(term, state.key)?, denominator: 1, strict: false };
-                readings.note(self.kind, (value, Some(value)), trail.mark());
-            }
-            Ok(())
-        });
-        if cases.and(values).is_ok() {
-            return flow;
         }
-        self.failure.flow(self.space, self.replayer.to_failing_query(self.space, scratch, &trail.path()))
+        flow
     }
 
     fn failed(&self, scratch: &mut Scratch<'a>, trail: Trail<'_>) -> Flow {

@@ -2,7 +2,7 @@
 
 use crate::analysis::ceilings::MAX_CONSTANT;
 use crate::network::NO_CLOCK;
-use crate::{ClockConstraint, Condition, Relation};
+use crate::{ClockConstraint, Condition, Move, Relation};
 use ir::{BinaryOp, Expr, Function, FunctionId, Program, Statement};
 use std::collections::HashMap;
 use zones::{Assignment, Bound, Constraint};
@@ -37,10 +37,19 @@ pub enum Formula {
     Data(Term),
     Fixed(Constraint),
     Clock(Comparison),
-    /// Whether no transition is possible, now or after a delay.
-    Deadlock(bool),
+    /// The test, or its negation.
+    Outlook(Outlook, bool),
     All(Vec<Formula>),
     Any(Vec<Formula>),
+}
+
+/// A test on what can happen next.
+#[derive(Clone, Debug)]
+pub enum Outlook {
+    /// No transition is possible, now or after a delay.
+    Deadlock,
+    /// A transition with one of these edges is possible now.
+    Enabled(Vec<Move>),
 }
 
 /// A conjunction, with the commonest kinds of member set apart.
@@ -71,15 +80,28 @@ pub struct Lowering {
     /// Whether code may be simplified.
     optimize: bool,
     terms: HashMap<Expr, Term>,
+    /// The results of calls with constant arguments, where those decide them.
+    calls: HashMap<Expr, Option<i64>>,
     updates: HashMap<Function, Update>,
 }
 
 impl Lowering {
     pub fn new(program: Program, optimize: bool) -> Self {
-        Self { program, optimize, terms: HashMap::new(), updates: HashMap::new() }
+        Self { program, optimize, terms: HashMap::new(), calls: HashMap::new(), updates: HashMap::new() }
     }
 
     pub fn term(&mut self, value: &Expr) -> Term {
+        let is_known_call = |part: &Expr| matches!(part, Expr::Call(_, arguments) if arguments.iter().all(|own| own.as_constant().is_some()));
+        let mut fold = |part: Expr| {
+            if !self.optimize || !is_known_call(&part) {
+                return part;
+            }
+            let result = *self.calls.entry(part.clone()).or_insert_with(|| {
+                Some(self.program.effects_of(&part)).filter(|effects| !effects.can_fault)?.range.as_single()
+            });
+            result.map_or(part, Expr::Constant)
+        };
+        let value = &value.rewrite(&mut fold);
         if let Some(known) = value.as_constant().map(Term::Constant).or_else(|| self.terms.get(value).copied()) {
             return known;
         }
@@ -135,7 +157,12 @@ impl Lowering {
             }
             Condition::All(members) => Formula::All(members.iter().map(|member| self.formula(member)).collect()),
             Condition::Any(members) => Formula::Any(members.iter().map(|member| self.formula(member)).collect()),
-            other => Formula::Deadlock(*other == Condition::Deadlock),
+            Condition::Enabled(moves) => Formula::Outlook(Outlook::Enabled(moves.clone()), true),
+            Condition::Not(inner) => match self.formula(inner) {
+                Formula::Outlook(outlook, positive) => Formula::Outlook(outlook, !positive),
+                _ => unreachable!("the condition is normalized"),
+            },
+            Condition::Deadlock | Condition::Data(_) => Formula::Outlook(Outlook::Deadlock, true),
         }
     }
 

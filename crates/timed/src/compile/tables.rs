@@ -12,6 +12,8 @@ pub mod flags {
     /// An invariant other than constant upper bounds, or a rate.
     pub const CONSTRAINS: u8 = 4;
     pub const SENDS_URGENTLY: u8 = 8;
+    /// It is committed, and receives on some channel.
+    pub const LISTENS_COMMITTED: u8 = 16;
 }
 
 pub struct EdgeEntry {
@@ -91,6 +93,13 @@ impl Tables {
                 location.enabled = lowering.bits(guards.map(|guard| guard.data));
             }
             location.fixed.sort_by_key(|passive| passive.first);
+            // Edges with the same guard and channel make the same difference to time.
+            let same = |&edge: &u32| {
+                Some(&tables.edges[edge as usize])
+                    .filter(|own| own.guard.is_only_data())
+                    .map(|own| (own.guard.data, own.channel))
+            };
+            location.urgent_sends.dedup_by(|first, second| same(first).is_some() && same(first) == same(second));
             location.vectors.sort_unstable();
             location.vectors.dedup();
         }
@@ -151,6 +160,9 @@ impl Tables {
                 }
             }
             Sync::Receive(value) => {
+                if self.flags[source] & flags::COMMITTED != 0 {
+                    self.flags[source] |= flags::LISTENS_COMMITTED;
+                }
                 let passive =
                     Passive { first: channels.start as u32, last: channels.end.saturating_sub(1) as u32, edge: id };
                 match lowering.term(value) {

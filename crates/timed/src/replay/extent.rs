@@ -1,4 +1,4 @@
-//! Replays runs that show how far a quantity goes. The filter is the question's first goal.
+//! Replays runs that show how far a quantity goes. A filter is one of the question's goals.
 
 use super::concrete::Concrete;
 use super::route::{OwnedLeg, goal_cases};
@@ -22,6 +22,7 @@ pub struct Trial<'t> {
     replayer: &'t Replayer<'t>,
     searched: &'t Compiled<'t>,
     legs: Vec<OwnedLeg>,
+    filter: usize,
     cases: Vec<Vec<Constraint>>,
 }
 
@@ -31,9 +32,10 @@ impl<'r> Replayer<'r> {
         space: &Space<'s>,
         scratch: &mut Scratch<'s>,
         path: &[OwnedState],
+        filter: usize,
     ) -> Option<Trial<'r>> {
-        let cases = goal_cases(scratch, &space.compiled.goals[0], path.last()?).ok()?;
-        Some(Trial { replayer: self, searched: space.compiled, legs: space.route(scratch, path)?, cases })
+        let cases = goal_cases(scratch, &space.compiled.goals[filter], path.last()?).ok()?;
+        Some(Trial { replayer: self, searched: space.compiled, legs: space.route(scratch, path)?, filter, cases })
     }
 
     /// A run to where the filter or a measure cannot be evaluated.
@@ -42,13 +44,15 @@ impl<'r> Replayer<'r> {
         space: &Space<'s>,
         scratch: &mut Scratch<'s>,
         path: &[OwnedState],
+        filter: usize,
     ) -> Option<Witness> {
-        let (legs, cases) = (space.route(scratch, path)?, goal_cases(scratch, &space.compiled.goals[0], path.last()?));
+        let (legs, cases) =
+            (space.route(scratch, path)?, goal_cases(scratch, &space.compiled.goals[filter], path.last()?));
         cases.unwrap_or_else(|_| vec![Vec::new()]).iter().find_map(|case| {
             let mut concrete = self.follow(space.compiled, &Plan::to(&legs, case))?;
             let measures = 0..concrete.compiled.measures.len();
             let failure = concrete
-                .satisfies(0)
+                .satisfies(filter)
                 .err()
                 .or_else(|| measures.into_iter().find_map(|at| concrete.measure(at).err()))?;
             Some(Witness::error(concrete, describe::query_failure(self.network, failure)))
@@ -57,12 +61,12 @@ impl<'r> Replayer<'r> {
 }
 
 impl Trial<'_> {
-    fn finish(mut concrete: Concrete<'_>) -> Option<Concrete<'_>> {
-        concrete.satisfies(0).ok()?.then_some(concrete)
+    fn finish<'c>(&self, mut concrete: Concrete<'c>) -> Option<Concrete<'c>> {
+        concrete.satisfies(self.filter).ok()?.then_some(concrete)
     }
 
     fn run(&self, case: &[Constraint], more: &[Constraint]) -> Option<Concrete<'_>> {
-        Self::finish(self.replayer.follow(self.searched, &Plan::to(&self.legs, &[case, more].concat()))?)
+        self.finish(self.replayer.follow(self.searched, &Plan::to(&self.legs, &[case, more].concat()))?)
     }
 
     /// The value of a measure at the end of a real run, times `sign`.
@@ -100,7 +104,7 @@ impl Trial<'_> {
                 Reach::Unbounded(delays) => (Extent::Infinite, delays),
                 Reach::Bounded { value, strict, delays } => (Extent::Finite { value, attained: !strict }, delays),
             };
-        Some((extent, Witness::of(Self::finish(self.replayer.perform(self.searched, &self.legs, &delays)?)?, None)))
+        Some((extent, Witness::of(self.finish(self.replayer.perform(self.searched, &self.legs, &delays)?)?, None)))
     }
 
     /// Whether the same path also ends with the clock at or below this value.
@@ -114,7 +118,8 @@ impl Trial<'_> {
     /// A run with a part that takes time, leaves the clock running, and can be repeated at will.
     pub fn pump(&self, clock: u32) -> Option<Witness> {
         let legs = &self.legs;
-        let first = legs.iter().rposition(|leg| leg.sets(clock) || leg.delay && !leg.runs(clock)).unwrap_or(0);
+        let is_reset = |leg: &OwnedLeg| leg.assignments.iter().any(|own| own.clock == clock && own.source != clock);
+        let first = legs.iter().rposition(|leg| is_reset(leg) || leg.delay && !leg.runs(clock)).unwrap_or(0);
         let loops = (first..legs.len()).rev().flat_map(|end| {
             (first..end)
                 .rev()
@@ -126,7 +131,7 @@ impl Trial<'_> {
         loops.take(MAX_LOOPS).find_map(|repeat| {
             self.cases.iter().find_map(|goal| {
                 let plan = Plan { legs, goal, repeat: Some(repeat.clone()), pace: Some(Bound::at_most(-1)) };
-                Some(Witness::of(Self::finish(self.replayer.follow(self.searched, &plan)?)?, Some(ending)))
+                Some(Witness::of(self.finish(self.replayer.follow(self.searched, &plan)?)?, Some(ending)))
             })
         })
     }

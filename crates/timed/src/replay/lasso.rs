@@ -14,7 +14,14 @@ pub struct Word {
 }
 
 const DIVERGES: &str = "The loop repeats for ever, and time diverges.";
+const IDLES: &str = "The system stays here for ever, and time diverges.";
 const ZENO: &str = "The loop repeats for ever, but time does not diverge: this is a Zeno run.";
+
+impl Witness {
+    pub fn diverges(&self) -> bool {
+        matches!(self.ending.as_deref(), Some(DIVERGES | IDLES))
+    }
+}
 
 impl Replayer<'_> {
     /// The legs after `loop_start` lead back to where that one leads.
@@ -25,7 +32,7 @@ impl Replayer<'_> {
         loop_start: Option<usize>,
     ) -> Option<(Witness, Word)> {
         let ending = match legs.last()?.kind {
-            LegKind::Idle => Some("The system stays here for ever, and time diverges."),
+            LegKind::Idle => Some(IDLES),
             LegKind::Stuck => Some("No transition is possible any more, and time cannot diverge."),
             _ => None,
         };

@@ -4,7 +4,7 @@ use crate::Move;
 use crate::compile::Compiled;
 use crate::compile::formula::Formula;
 use crate::semantics::{Failure, Leg, LegKind, Sink, View};
-use crate::space::{Region, Scratch, Space};
+use crate::space::{LONGEST_CHAIN, Region, Scratch, Space};
 use engine::{OwnedState, State};
 use std::ops::ControlFlow;
 use zones::{Assignment, Constraint};
@@ -59,64 +59,105 @@ struct Finder<'f> {
     compiled: &'f Compiled<'f>,
     region: Region<'f>,
     wanted: Option<State<'f>>,
+    findings: Findings,
+}
+
+#[derive(Default)]
+struct Findings {
     /// With whether its region is the wanted one, and not merely inside it.
     best: Option<(OwnedLeg, bool)>,
+    /// The legs to other states that are committed.
+    committed: Vec<(OwnedLeg, OwnedState)>,
     failing_guards: Vec<Vec<Constraint>>,
 }
 
 impl<'f> Sink for Finder<'f> {
     type View = Region<'f>;
 
-    #[inline]
     fn view(&mut self) -> &mut Region<'f> {
         &mut self.region
     }
 
     fn leg(&mut self, leg: Leg<'_>) {
-        let is_open = !self.best.as_ref().is_some_and(|&(_, is_equal)| is_equal);
-        let Some(wanted) = self.wanted.filter(|wanted| is_open && wanted.key == leg.target.key) else { return };
+        let Findings { best, committed, .. } = &mut self.findings;
+        let Some(wanted) = self.wanted.filter(|_| !matches!(best, Some((_, true)))) else { return };
+        let is_candidate = wanted.key == leg.target.key;
+        if !is_candidate && !leg.target.is_committed() {
+            return;
+        }
         let Some(region) = self.region.after(leg).map(<[u64]>::to_vec) else { return };
-        let (is_inside, is_equal) =
-            self.region.domain.as_ref().map_or((true, true), |domain| domain.compare(&region, wanted.region));
-        if is_inside && (is_equal || self.best.is_none()) {
-            self.best = Some((OwnedLeg::new(self.compiled, leg), is_equal));
+        let compare =
+            || self.region.domain.as_ref().map_or((true, true), |domain| domain.compare(&region, wanted.region));
+        match is_candidate.then(compare) {
+            Some((true, is_equal)) if is_equal || best.is_none() => {
+                *best = Some((OwnedLeg::new(self.compiled, leg), is_equal))
+            }
+            _ if leg.target.is_committed() => {
+                committed.push((OwnedLeg::new(self.compiled, leg), OwnedState { key: leg.target.key.clone(), region }))
+            }
+            _ => {}
         }
     }
 
     fn failure(&mut self, _: &[u32], guard: &[Constraint], _: Failure) {
         if self.region.meets(guard) {
-            self.failing_guards.push(guard.to_vec());
+            self.findings.failing_guards.push(guard.to_vec());
         }
     }
 }
 
 impl<'a> Space<'a> {
-    fn find(
-        &self,
-        scratch: &mut Scratch<'a>,
-        from: Option<&OwnedState>,
-        wanted: Option<State<'_>>,
-    ) -> (Option<OwnedLeg>, Vec<Vec<Constraint>>) {
+    fn find(&self, scratch: &mut Scratch<'a>, from: Option<&OwnedState>, wanted: Option<State<'_>>) -> Findings {
         let origin = if from.is_none() { self.origin() } else { Vec::new() };
         let (stepper, region) = scratch.with(from.map_or(&origin, |state| &state.region));
-        let mut finder = Finder { compiled: self.compiled, region, wanted, best: None, failing_guards: Vec::new() };
+        let mut finder = Finder { compiled: self.compiled, region, wanted, findings: Findings::default() };
         match from {
             Some(state) => stepper.expand(&state.key, &mut finder),
             None => stepper.start(&mut finder),
         }
-        (finder.best.map(|(leg, _)| leg), finder.failing_guards)
+        finder.findings
     }
 
-    /// A leg into each state of the path, up to the first in which the run has ended.
+    /// The leg from one stored state to the next, or the chain of legs that the search passed through.
+    fn legs_between(
+        &self,
+        scratch: &mut Scratch<'a>,
+        from: Option<&OwnedState>,
+        to: State<'_>,
+    ) -> Option<Vec<OwnedLeg>> {
+        let Findings { best, committed, .. } = self.find(scratch, from, Some(to));
+        if self.open_goals.is_none() || matches!(best, Some((_, true))) {
+            return best.map(|(leg, _)| vec![leg]);
+        }
+        committed.into_iter().find_map(|(first, mut state)| {
+            let mut chain = vec![first];
+            for _ in 0..LONGEST_CHAIN {
+                let Findings { best, mut committed, .. } = self.find(scratch, Some(&state), Some(to));
+                if let Some((last, true)) = best {
+                    chain.push(last);
+                    return Some(chain);
+                }
+                let leg;
+                (leg, state) = committed.pop()?;
+                chain.push(leg);
+            }
+            None
+        })
+    }
+
+    /// The legs along the path, up to the first state in which the run has ended.
     pub fn route(&self, scratch: &mut Scratch<'a>, path: &[OwnedState]) -> Option<Vec<OwnedLeg>> {
         let length = path.iter().position(|state| self.has_ended(&state.key)).map_or(path.len(), |last| last + 1);
-        let leg = |index: usize| self.find(scratch, path[..index].last(), Some(path[index].as_state())).0;
-        (0..length).map(leg).collect()
+        let mut legs = Vec::with_capacity(length);
+        for index in 0..length {
+            legs.extend(self.legs_between(scratch, path[..index].last(), path[index].as_state())?);
+        }
+        Some(legs)
     }
 
     /// Where, in the path's last state, a step fails.
     pub fn failing_guards(&self, scratch: &mut Scratch<'a>, path: &[OwnedState]) -> Vec<Vec<Constraint>> {
-        self.find(scratch, path.last(), None).1
+        self.find(scratch, path.last(), None).failing_guards
     }
 }
 

@@ -75,6 +75,7 @@ fn solve(plan: &Plan<'_>, dimension: usize, control: &Control) -> Option<Vec<Tim
 
     let mut valuation = Valuation::origin(dimension);
     let delay = |(leg, arrival): (&OwnedLeg, Vec<Constraint>)| {
+        control.poll().ok()?;
         valuation.assign(&leg.assignments);
         let delay = Window::of(&valuation, leg, &arrival)?.simplest();
         valuation.wait(leg, &delay);

@@ -101,7 +101,8 @@ impl Window {
         while !self.contains(&delay) {
             let floor = -&(-&(&self.earliest / &grain)).ceil();
             delay = &(&floor + &Time::ONE) * &grain;
-            grain = &grain / &Time::from(2);
+            // A long run of ever narrower windows must not cost a round for each bit.
+            grain = if grain > Time::new(1, 16) { &grain / &Time::from(2) } else { &grain * &grain };
         }
         delay
     }

@@ -3,6 +3,8 @@
 use super::residual::{Residual, Truth};
 use super::transitions::{Span, Transition};
 use super::{Everything, Failure, Stepper, Target, View};
+use crate::Move;
+use crate::compile::Compiled;
 use std::cmp::Reverse;
 use std::ops::ControlFlow;
 use zones::Constraint;
@@ -12,8 +14,9 @@ pub struct Buffers {
     /// The conjunction being worked on.
     region: Vec<Constraint>,
     invariant: Vec<Constraint>,
-    blockers: Vec<Constraint>,
-    blocker_spans: Vec<Span>,
+    /// The regions that block a transition, or that lead out of a state.
+    regions: Vec<Constraint>,
+    spans: Vec<Span>,
     unblocked: Vec<Transition>,
     /// Whether some set of valuations could only be bounded from inside, so that too much counted as stuck.
     pub approximated: bool,
@@ -53,8 +56,8 @@ impl Stepper<'_> {
         };
         list.sort_by_key(|transition| Reverse(priority(transition, &self.transitions.edges)));
         self.enabling.unblocked.clear();
-        self.enabling.blockers.clear();
-        self.enabling.blocker_spans.clear();
+        self.enabling.regions.clear();
+        self.enabling.spans.clear();
         let mut rest = &list[..];
         while let Some(first) = rest.first() {
             let edges = &self.transitions.edges;
@@ -66,9 +69,9 @@ impl Stepper<'_> {
             }
             for &transition in level {
                 if self.enabled_region(transition) {
-                    let Buffers { region, blockers, blocker_spans, .. } = &mut self.enabling;
-                    blockers.extend(region.iter());
-                    blocker_spans.push(Span::since(blockers.len() - region.len(), blockers));
+                    let Buffers { region, regions, spans, .. } = &mut self.enabling;
+                    regions.extend(region.iter());
+                    spans.push(Span::since(regions.len() - region.len(), regions));
                 }
             }
         }
@@ -77,13 +80,12 @@ impl Stepper<'_> {
 
     /// False if everything is blocked.
     fn add_unblocked(&mut self, level: &[Transition], view: &mut impl View) -> bool {
-        let (residual, Buffers { blockers, blocker_spans, unblocked, .. }) =
-            (&mut self.values.residual, &mut self.enabling);
+        let (residual, Buffers { regions, spans, unblocked, .. }) = (&mut self.values.residual, &mut self.enabling);
         let constraints = &mut self.transitions.constraints;
         residual.clear();
         let mut free = residual.open(true);
-        for span in blocker_spans.iter() {
-            free.add(residual.leaves(&blockers[span.range()], false, view));
+        for span in spans.iter() {
+            free.add(residual.leaves(&regions[span.range()], false, view));
         }
         let (truth, mut is_free) = (residual.close(free), false);
         let _ = residual.cases(truth, true, view, |_, case| {
@@ -97,6 +99,39 @@ impl Stepper<'_> {
             ControlFlow::Continue(())
         });
         is_free
+    }
+
+    /// Adds the tree for: a transition with one of these edges is possible from the source. Or for its negation.
+    pub(super) fn enabled(
+        &mut self,
+        residual: &mut Residual,
+        positive: bool,
+        moves: &[Move],
+        view: &mut impl View,
+    ) -> Result<Truth, Failure> {
+        let Compiled { network, location_fields, tables, .. } = self.compiled;
+        let is_at_source = |taken: &Move| {
+            let source = network.processes[taken.process as usize].edges[taken.edge as usize].source;
+            location_fields[taken.process as usize].get(&self.source.key) == source as i64
+        };
+        if !moves.iter().any(is_at_source) {
+            return Ok((!positive).into());
+        }
+        self.list_transitions(view)?;
+        if self.compiled.has_priorities {
+            self.apply_priorities(view);
+        }
+        let mut junction = residual.open(!positive);
+        for index in 0..self.transitions.list.len() {
+            let transition = self.transitions.list[index];
+            let mut edges = self.transitions.edges[transition.edges.range()].iter();
+            if edges.any(|&edge| moves.contains(&tables.edges[edge as usize].taken_by))
+                && self.enabled_region(transition)
+            {
+                junction.add(residual.leaves(&self.enabling.region, positive, view));
+            }
+        }
+        Ok(residual.close(junction))
     }
 
     /// Adds the tree for: no transition is possible from the settled source, now or after a delay, and no delay breaks
@@ -115,22 +150,32 @@ impl Stepper<'_> {
         }
         self.enabling.invariant.clear();
         self.enabling.invariant.extend(self.source.whole_invariant(self.compiled));
+        self.enabling.regions.clear();
+        self.enabling.spans.clear();
+        for index in 0..self.transitions.list.len() {
+            if self.enabled_region(self.transitions.list[index]) && self.enabling.add_way_out() {
+                return Ok((!positive).into());
+            }
+        }
+        for &threshold in thresholds {
+            self.enabling.region.clear();
+            self.enabling.region.push(!threshold);
+            self.enabling.add_way_out();
+        }
+        let Self { enabling, source, .. } = self;
+        if enabling.has_way_out_at_every_limit(source) {
+            return Ok((!positive).into());
+        }
         let mut junction = residual.open(positive);
         // Extrapolation may have added valuations outside the invariant.
         if positive {
-            junction.add(residual.leaves(&self.enabling.invariant, true, view));
+            junction.add(residual.leaves(&enabling.invariant, true, view));
         }
-        for way_out in 0..self.transitions.list.len() + thresholds.len() {
-            match self.transitions.list.get(way_out).copied() {
-                Some(transition) if !self.enabled_region(transition) => continue,
-                Some(_) => {}
-                None => {
-                    self.enabling.region.clear();
-                    self.enabling.region.push(!thresholds[way_out - self.transitions.list.len()]);
-                }
-            }
-            self.enabling.extend_backwards(&self.source);
-            if !junction.add(residual.leaves(&self.enabling.region, !positive, view)) {
+        for index in 0..enabling.spans.len() {
+            enabling.region.clear();
+            enabling.region.extend(&enabling.regions[enabling.spans[index].range()]);
+            enabling.extend_backwards(source);
+            if !junction.add(residual.leaves(&enabling.region, !positive, view)) {
                 break;
             }
         }
@@ -138,15 +183,50 @@ impl Stepper<'_> {
     }
 }
 
+/// Whether the first constraint is the second, or tighter.
+fn implies(known: &Constraint, other: &Constraint) -> bool {
+    (known.left, known.right) == (other.left, other.right) && known.bound <= other.bound
+}
+
 impl Buffers {
+    /// Adds the region to the ways out, and says whether one of them is now everywhere. A broadcast comes in a piece
+    /// for each set of receivers, and neighbouring pieces that differ in one test are put together again.
+    fn add_way_out(&mut self) -> bool {
+        let Self { region, invariant, regions, spans, .. } = self;
+        region.retain(|own| own.decided() != Some(true) && !invariant.iter().any(|known| implies(known, own)));
+        while let Some(last) = spans.last().map(|span| span.range()).filter(|last| last.len() == region.len()) {
+            let mut differences = (0..region.len()).filter(|&at| region[at] != regions[last.start + at]);
+            match (differences.next(), differences.next()) {
+                (Some(at), None) if region[at] == !regions[last.start + at] => region.remove(at),
+                _ => break,
+            };
+            regions.truncate(last.start);
+            spans.pop();
+        }
+        regions.extend(region.iter());
+        spans.push(Span::since(regions.len() - region.len(), regions));
+        region.is_empty()
+    }
+
+    /// Whether time must stop, and whichever bound stops it opens a way out.
+    fn has_way_out_at_every_limit(&self, source: &Target) -> bool {
+        let mut limits = self
+            .invariant
+            .iter()
+            .filter(|limit| source.is_running(limit.left) && !source.is_running(limit.right))
+            .peekable();
+        let opens = |limit: &Constraint, span: &Span| {
+            self.regions[span.range()].iter().all(|own| implies(&!limit.interior(), own))
+        };
+        limits.peek().is_some()
+            && limits.all(|limit| !limit.bound.is_strict() && self.spans.iter().any(|span| opens(limit, span)))
+    }
+
     /// Replaces the region by the valuations within the invariant from which a delay leads into it. That eliminates the
     /// delay from each pair of a constraint that limits it and one that needs it.
     fn extend_backwards(&mut self, source: &Target) {
         let Self { region, invariant, .. } = self;
-        let is_implied = |own: &Constraint| {
-            invariant.iter().any(|known| (known.left, known.right) == (own.left, own.right) && known.bound <= own.bound)
-        };
-        region.retain(|own| own.decided() != Some(true) && !is_implied(own));
+
         let drift = |constraint: &Constraint| {
             i8::from(source.is_running(constraint.left)) - i8::from(source.is_running(constraint.right))
         };

@@ -13,7 +13,7 @@ mod values;
 pub use target::Target;
 
 use crate::compile::Compiled;
-use crate::compile::formula::{Formula, Term};
+use crate::compile::formula::{Formula, Outlook, Term};
 use crate::compile::tables::flags;
 use crate::compile::watch::marker;
 use ir::Fault;
@@ -182,7 +182,7 @@ impl<'a> Stepper<'a> {
             self.silent_steps(watch, sink)?;
         }
         self.list_transitions(sink.view())?;
-        if compiled.has_priorities {
+        if compiled.has_priorities && self.transitions.list.len() > 1 {
             self.apply_priorities(sink.view());
         }
         let Self { values, source, target, transitions, silent, .. } = self;
@@ -262,10 +262,15 @@ impl<'a> Stepper<'a> {
         goal_key.copy_from_slice(key);
         let mut values = self.goal_values.take().unwrap_or_else(|| Box::new(Values::new(self.compiled)));
         values.residual.clear();
-        let truth = values.formula(goal, &mut goal_key, view, &mut |residual, positive, view| {
+        let truth = values.formula(goal, &mut goal_key, view, &mut |residual, outlook, positive, view| {
             self.source.load(self.compiled, key);
-            self.source.settle(self.compiled, &mut self.values)?;
-            self.stuck(residual, positive, &[], view)
+            match outlook {
+                Outlook::Deadlock => {
+                    self.source.settle(self.compiled, &mut self.values)?;
+                    self.stuck(residual, positive, &[], view)
+                }
+                Outlook::Enabled(moves) => self.enabled(residual, positive, moves, view),
+            }
         });
         let result = truth.map(|truth| values.residual.cases(truth, true, view, visit));
         (self.goal_key, self.goal_values) = (goal_key, Some(values));

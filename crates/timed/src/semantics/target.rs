@@ -139,6 +139,7 @@ impl Target {
     }
 
     fn constrain(&mut self, compiled: &Compiled<'_>, values: &mut Values) -> Result<bool, Failure> {
+        let may_delay = self.flags & flags::STOPS_TIME == 0;
         let Self { key, profiles, invariant, stopped, .. } = self;
         let at = &profiles[..profiles.len() - 1];
         for &at in at.iter().filter(|&&at| compiled.tables.flags[at as usize] & flags::CONSTRAINS != 0) {
@@ -160,7 +161,7 @@ impl Target {
                     return if cases == 0 { Ok(false) } else { Err(Failure::NotConvex) };
                 }
             }
-            for &(clock, running) in &location.rates {
+            for &(clock, running) in location.rates.iter().filter(|_| may_delay) {
                 if values.term(running, key)? == 0 {
                     stopped.push(values.term(clock, key)? as u32 + 1);
                 }
@@ -210,6 +211,10 @@ impl Target {
     pub fn whole_invariant(&self, compiled: &Compiled<'_>) -> impl Iterator<Item = Constraint> {
         let uppers = self.at().iter().flat_map(|&at| &compiled.tables.locations[at as usize].uppers);
         uppers.map(|&(left, bound)| Constraint { left, right: 0, bound }).chain(self.invariant.iter().copied())
+    }
+
+    pub fn is_committed(&self) -> bool {
+        self.flags & flags::COMMITTED != 0
     }
 
     pub fn is_running(&self, clock: u32) -> bool {

@@ -3,6 +3,7 @@
 use super::values::Values;
 use super::{Failure, View};
 use crate::compile::Compiled;
+use crate::compile::formula::Term;
 use crate::compile::tables::flags;
 use std::ops::{ControlFlow, Range};
 use zones::Constraint;
@@ -72,6 +73,7 @@ impl<V: View> Listing<'_, V> {
         self.out.list.clear();
         self.out.edges.clear();
         self.out.constraints.clear();
+        let is_heard = committed && self.at.iter().any(|&at| tables.flags[at as usize] & flags::LISTENS_COMMITTED != 0);
         for (process, &at) in self.at.iter().enumerate() {
             let location = &tables.locations[at as usize];
             let needs_partner = committed && !self.is_committed(process);
@@ -91,8 +93,17 @@ impl<V: View> Listing<'_, V> {
                     }
                 }
             }
-            for &edge in &location.sends {
-                self.send(process, edge, needs_partner)?;
+            if !needs_partner || is_heard {
+                // The values of a `select` often share a guard.
+                let mut failed = Term::Constant(0);
+                for &edge in &location.sends {
+                    let data = tables.edges[edge as usize].guard.data;
+                    if data == failed || self.values.term(data, self.key)? == 0 {
+                        failed = data;
+                    } else {
+                        self.send(process, edge, needs_partner)?;
+                    }
+                }
             }
             for &vector in &location.vectors {
                 self.vector(&network.vectors[vector as usize], committed)?;
@@ -107,11 +118,15 @@ impl<V: View> Listing<'_, V> {
     }
 
     #[inline(always)]
-    fn guard_cases(&mut self, edge: u32, mut add: impl FnMut(&mut Transitions, Span)) -> Result<(), Failure> {
+    fn guard_cases(&mut self, edge: u32, add: impl FnMut(&mut Transitions, Span)) -> Result<(), Failure> {
+        let data = self.compiled.tables.edges[edge as usize].guard.data;
+        if self.values.term(data, self.key)? == 0 { Ok(()) } else { self.clock_cases(edge, add) }
+    }
+
+    /// For an edge whose data allow it.
+    #[inline(always)]
+    fn clock_cases(&mut self, edge: u32, mut add: impl FnMut(&mut Transitions, Span)) -> Result<(), Failure> {
         let (guard, out) = (&self.compiled.tables.edges[edge as usize].guard, &mut *self.out);
-        if self.values.term(guard.data, self.key)? == 0 {
-            return Ok(());
-        }
         let start = out.constraints.len();
         if !guard.clocks.is_empty() {
             if !self.view.meets_each(&guard.clocks) {
@@ -185,7 +200,7 @@ impl<V: View> Listing<'_, V> {
     fn send(&mut self, sender: usize, edge: u32, needs_partner: bool) -> Result<(), Failure> {
         let Compiled { tables, network, .. } = self.compiled;
         self.out.choices.clear();
-        self.guard_cases(edge, |out, guard| out.choices.push((edge, guard)))?;
+        self.clock_cases(edge, |out, guard| out.choices.push((edge, guard)))?;
         let own = self.out.choices.len();
         let Some(channel) = tables.edges[edge as usize].channel.filter(|_| own > 0) else { return Ok(()) };
         let port = self.values.term(channel, self.key)? as usize;

@@ -3,7 +3,7 @@
 use super::residual::{Residual, Truth};
 use super::{Failure, View};
 use crate::compile::Compiled;
-use crate::compile::formula::{Comparison, Formula, Term};
+use crate::compile::formula::{Comparison, Formula, Outlook, Term};
 use jit::Runner;
 use zones::Constraint;
 
@@ -12,8 +12,8 @@ pub struct Values {
     pub residual: Residual,
 }
 
-/// Adds to a residual the tree for `deadlock`, or for its negation.
-pub type Deadlock<'d, V> = dyn FnMut(&mut Residual, bool, &mut V) -> Result<Truth, Failure> + 'd;
+/// Adds to a residual the tree for a test on what can happen next, or for its negation.
+pub type LookAhead<'d, V> = dyn FnMut(&mut Residual, &Outlook, bool, &mut V) -> Result<Truth, Failure> + 'd;
 
 impl Values {
     pub fn new(compiled: &Compiled<'_>) -> Self {
@@ -56,7 +56,7 @@ impl Values {
     /// Replaces the residual by that of a guard or an invariant.
     pub fn condition<V: View>(&mut self, formula: &Formula, key: &mut [u64], view: &mut V) -> Result<Truth, Failure> {
         self.residual.clear();
-        self.formula(formula, key, view, &mut |_, _, _| unreachable!("only queries speak of deadlock"))
+        self.formula(formula, key, view, &mut |_, _, _, _| unreachable!("only queries look ahead"))
     }
 
     pub fn formula<V: View>(
@@ -64,7 +64,7 @@ impl Values {
         formula: &Formula,
         key: &mut [u64],
         view: &mut V,
-        deadlock: &mut Deadlock<'_, V>,
+        look_ahead: &mut LookAhead<'_, V>,
     ) -> Result<Truth, Failure> {
         Ok(match formula {
             Formula::Data(term) => (self.term(*term, key)? != 0).into(),
@@ -73,11 +73,11 @@ impl Values {
                 let constraint = self.comparison(comparison, key)?;
                 self.residual.leaf(constraint, view)
             }
-            Formula::Deadlock(positive) => deadlock(&mut self.residual, *positive, view)?,
+            Formula::Outlook(outlook, positive) => look_ahead(&mut self.residual, outlook, *positive, view)?,
             Formula::All(members) | Formula::Any(members) => {
                 let mut junction = self.residual.open(matches!(formula, Formula::All(_)));
                 for member in members {
-                    if !junction.add(self.formula(member, key, view, deadlock)?) {
+                    if !junction.add(self.formula(member, key, view, look_ahead)?) {
                         break;
                     }
                 }

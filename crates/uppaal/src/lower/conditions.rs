@@ -28,6 +28,7 @@ pub(super) fn negation(condition: Condition) -> Condition {
         Condition::Not(inner) => *inner,
         Condition::All(members) => joined(false, members.into_iter().map(negation)),
         Condition::Any(members) => joined(true, members.into_iter().map(negation)),
+        enabled @ Condition::Enabled(_) => !enabled,
     }
 }
 

@@ -12,6 +12,40 @@ const KEYWORDS: [&str; 24] = [
     "for", "while", "do", "return", "and", "or", "not", "imply", "forall", "exists", "deadlock",
 ];
 
+/// Whether the word has a meaning of its own somewhere in a model or a query.
+pub fn is_reserved(word: &str) -> bool {
+    const IN_PLACES: [&str; 27] = [
+        "process",
+        "state",
+        "commit",
+        "init",
+        "trans",
+        "select",
+        "guard",
+        "sync",
+        "assign",
+        "system",
+        "priority",
+        "default",
+        "scalar",
+        "sum",
+        "xor",
+        "break",
+        "continue",
+        "assert",
+        "branchpoint",
+        "progress",
+        "gantt",
+        "import",
+        "string",
+        "A",
+        "E",
+        "U",
+        "id",
+    ];
+    KEYWORDS.contains(&word) || QUALIFIERS.contains(&word) || IN_PLACES.contains(&word)
+}
+
 /// A name that is being declared.
 pub(super) fn new_name(parser: &mut Parser) -> Result<Name> {
     if KEYWORDS.contains(&parser.peek().text) {

@@ -191,7 +191,15 @@ impl Reader {
         }
         self.context = inside;
         let initial = vec![referred(element, "init")?];
-        Ok(Template { name, parameters: parameters.unwrap_or_default(), declarations, locations, initial, edges })
+        Ok(Template {
+            name,
+            parameters: parameters.unwrap_or_default(),
+            declarations,
+            locations,
+            initial,
+            edges,
+            spans: None,
+        })
     }
 
     fn drawn_location(&mut self, element: Element, id: &str) -> Location {

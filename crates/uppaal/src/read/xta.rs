@@ -8,7 +8,7 @@ use timed::Urgency;
 use super::Reader;
 use super::declarations::{new_name, semicolon};
 use super::labels::{Label, conjunction, edge_label};
-use crate::ast::{Edge, Location, Model, Template};
+use crate::ast::{Edge, Location, Model, Template, TemplateSpans};
 
 const EDGE_LABELS: [(&str, Label); 4] =
     [("select", Label::Select), ("guard", Label::Guard), ("sync", Label::Sync), ("assign", Label::Update)];
@@ -25,14 +25,15 @@ impl Reader {
     }
 
     pub(super) fn template(&mut self, parser: &mut Parser) -> Result<Template> {
-        parser.expect("process")?;
+        let start = parser.expect("process")?;
         let name = new_name(parser)?;
+        let after_name = parser.span();
         let parameters =
             if parser.at("(") { parser.between("(", ")", |parser| self.parameters(parser))? } else { Vec::new() };
-        parser.expect("{")?;
+        let brace = parser.expect("{")?;
         let declarations = self.declarations(parser, |parser| parser.at("state") || parser.at("}"));
 
-        parser.expect("state")?;
+        let state = parser.expect("state")?;
         let mut locations = parser.separated(|parser| self.location(parser))?;
         semicolon(parser)?;
         if parser.eat("branchpoint") {
@@ -59,7 +60,13 @@ impl Reader {
             semicolon(parser)?;
         }
         parser.expect("}")?;
-        Ok(Template { name, parameters, declarations, locations, initial, edges })
+        let between = |from: usize, to: syntax::Span| syntax::Span::new(to.source, from..to.range().start);
+        let spans = Some(TemplateSpans {
+            whole: parser.since(start),
+            parameters: between(after_name.range().start, brace),
+            declarations: between(brace.range().end, state),
+        });
+        Ok(Template { name, parameters, declarations, locations, initial, edges, spans })
     }
 
     fn location(&self, parser: &mut Parser) -> Result<Location> {

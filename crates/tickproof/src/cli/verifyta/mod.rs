@@ -55,7 +55,7 @@ pub fn run(arguments: &Arguments) -> Result<u8, Failure> {
     let options = timed::Options { trace: arguments.trace_kind(), ..timed::Options::default() };
     let answers = with_progress(&control, |_| answers(&loaded, options, &control));
     let mut status = 0;
-    for (position, Answer { outcome, run }) in answers.iter().enumerate() {
+    for (position, Answer { outcome, run, .. }) in answers.iter().enumerate() {
         let (number, query) = (numbers[position] + 1, &loaded.properties[position].query);
         print(|out| {
             writeln!(

@@ -29,6 +29,7 @@ pub fn load(request: &Request, inputs: &mut Inputs) -> Result<Box<dyn Job>, Diag
         no_reductions: request.reductions == Reductions::None,
         trace: request.timed.trace.into(),
         ignore_zeno: request.timed.ignore_zeno,
+        ..timed::Options::default()
     };
     Ok(Box::new(Models { variants: variants(request, inputs)?, options, coverage: request.timed.coverage }))
 }

@@ -117,7 +117,7 @@ model.queries = 'E<> Gate.Promised'
 print('witness', model.easy_verify().states[-1])
 ";
     let (folder, project) = (Folder::new(), concat!(env!("CARGO_MANIFEST_DIR"), "/../.."));
-    let installed = Run::of(&mut folder.command(format!("{project}/scripts/install-pyuppaal")));
+    let installed = Run::of(&mut folder.command(format!("{project}/scripts/install-python-peers")));
     assert_eq!(installed.status, 0, "{}", installed.stderr);
     std::os::unix::fs::symlink(BINARY, folder.path("verifyta")).unwrap();
     std::fs::copy(example("train-gate.xml"), folder.path("gate.xml")).unwrap();
