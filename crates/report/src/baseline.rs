@@ -120,6 +120,7 @@ fn products_change(old: &Products, new: &Products) -> Option<(Effect, String)> {
     let (effect, what) = match (exceeds(&new.failing, &old.failing), exceeds(&old.failing, &new.failing)) {
         (Some(true), _) => (Effect::Regression, "products fail that did not"),
         (None, _) => (Effect::Unsure, "the failing products cannot be compared"),
+        _ if new.lower_bound && new.violating != "0" => (Effect::Unsure, "more products may fail"),
         (_, Some(true)) => (Effect::Improvement, "fewer products fail"),
         _ if old.checked != new.checked => (Effect::Change, "the family has other products"),
         _ => return None,

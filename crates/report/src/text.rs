@@ -76,6 +76,9 @@ pub fn write_outcome(out: &mut impl Write, outcome: &Outcome, previous: Option<&
     }
     if let Some(products) = outcome.products.as_ref().filter(|products| products.violating != "0") {
         writeln!(out, "{MARGIN}{VALUE}{}{VALUE:#}", Plain(&failing_products(products)))?;
+        if outcome.project.is_some() && waiver.is_none() {
+            write_identity(out, &products.when)?;
+        }
         if !products.smallest.is_empty() {
             writeln!(out, "{MARGIN}the smallest: {}", Plain(&products.smallest.join(", ")))?;
         }
@@ -104,15 +107,22 @@ fn write_finding(out: &mut impl Write, finding: &Finding, in_project: bool) -> i
     writeln!(out, "{MARGIN}- {}", Plain(&(place + &finding.text)))?;
     match &finding.waived {
         Some(reason) => writeln!(out, "{MARGIN}  {DIM}waived: {}{DIM:#}", Plain(reason)),
-        None if in_project => {
-            writeln!(out, "{MARGIN}  {DIM}finding = {}{DIM:#}", serde_json::Value::from(&*finding.id))
-        }
+        None if in_project => write_identity(out, &finding.id),
         None => Ok(()),
     }
 }
 
+fn write_identity(out: &mut impl Write, identity: &str) -> io::Result<()> {
+    writeln!(out, "{MARGIN}  {DIM}finding = {}{DIM:#}", serde_json::Value::from(identity))
+}
+
 fn failing_products(products: &Products) -> String {
-    let bound = if products.upper_bound { "at most " } else { "" };
+    let bound = match (products.upper_bound, products.lower_bound) {
+        (true, true) => "perhaps ",
+        (true, false) => "at most ",
+        (false, true) => "at least ",
+        (false, false) => "",
+    };
     format!("{bound}{} of {} products fail, when {}", products.violating, products.checked, products.when)
 }
 

@@ -8,14 +8,25 @@ use vcd::{IdCode, TimescaleUnit, Value, VarType, Writer};
 
 use crate::{Report, VERSION};
 
-/// A unit of the model's time, or a step without one, is a millisecond. Steps at one instant are a nanosecond apart.
+/// A unit of time without a name, or a step without a time, is a millisecond. Steps at one instant are a nanosecond apart.
 const TICKS_PER_UNIT: f64 = 1e6;
 
 /// A name, and its values by tick.
 type Signal<'a> = (&'a str, Vec<(u64, String)>);
 
-/// `7/2` as a number.
+/// How many ticks the unit of a trace's times has.
+fn ticks_per_unit(trace: &Trace) -> f64 {
+    match trace.steps.iter().find_map(|step| step.time.as_ref()?.split_once(' ')) {
+        Some((_, "s")) => 1e9,
+        Some((_, "us")) => 1e3,
+        Some((_, "ns")) => 1.0,
+        _ => TICKS_PER_UNIT,
+    }
+}
+
+/// `7/2` or `7/2 ms` as a number.
 fn number(text: &str) -> Option<f64> {
+    let text = text.split(' ').next()?;
     let (above, below) = text.split_once('/').unwrap_or((text, "1"));
     Some(above.parse::<f64>().ok()? / below.parse::<f64>().ok()?).filter(|number| number.is_finite())
 }
@@ -50,10 +61,11 @@ fn signals(trace: &Trace) -> Vec<Signal<'_>> {
         trace.initial.iter().find(|change| change.name == *name).and_then(|change| number(&change.value))
     };
     let (mut clocks, mut tick) = (Vec::from_iter(trace.clocks.iter().map(|name| start(name).unwrap_or(0.0))), 0_u64);
+    let scale = ticks_per_unit(trace);
     let is_timed = trace.steps.iter().any(|step| step.time.is_some());
     for (step, count) in trace.steps.iter().zip(1_u32..) {
         let time = if is_timed { step.time.as_deref().and_then(number).unwrap_or(0.0) } else { count.into() };
-        tick = tick.saturating_add(1).max((time * TICKS_PER_UNIT) as u64);
+        tick = tick.saturating_add(1).max((time * scale) as u64);
         let delay = step.delay.as_deref().and_then(number).unwrap_or(0.0);
         for (index, (name, value)) in trace.clocks.iter().zip(&mut clocks).enumerate() {
             if let Some(change) = step.changes.iter().find(|change| change.name == *name) {
@@ -73,7 +85,7 @@ fn signals(trace: &Trace) -> Vec<Signal<'_>> {
         step.stack.iter().for_each(|stack| set("(stack_bytes)", tick, stack.bytes.to_string()));
     }
     for lane in &trace.lanes {
-        let ticks = |time: f64| (time * TICKS_PER_UNIT) as u64;
+        let ticks = |time: f64| (time * scale) as u64;
         let spans =
             lane.spans.iter().flat_map(|span| [(ticks(span.from), span.kind.clone()), (ticks(span.to), "-".into())]);
         signals.push((&lane.name, [(0, "-".into())].into_iter().chain(spans).collect()));

@@ -1,6 +1,8 @@
 // Bars and curves: values against their limits, and what a campaign showed.
 import { figure, grid, html, largest, legend, panel, picture, smallest, svg, ticks, words } from "./dom.js";
 
+/** How far along its bar a limit is drawn. */
+const LIMIT_AT = 0.8;
 const PLOT = { width: 520, height: 250, left: 66, right: 18, top: 24, bottom: 42 };
 
 /** @param {number} share @param {string} style @param {number} [limit] */
@@ -13,26 +15,38 @@ function bar(share, style, limit) {
   );
 }
 
-/** Response times against deadlines, or the depths of stacks against their sizes. @param {Outcome[]} results */
-export function limitsView(results) {
-  const measured = results.flatMap((result) =>
-    result.values.flatMap((value) => (value.limit === undefined ? [] : [{ result, value, limit: value.limit }])),
-  );
-  if (!measured.length) return null;
-  const rows = measured.map(({ result, value, limit }) => {
-    const isOver = result.verdict === "violated" || (value.value ?? 0) > limit;
-    const share = Math.min(1, ((value.value ?? (isOver ? Infinity : 0)) / (limit || 1)) * 0.8);
-    const name = result.values.length > 1 ? value.name : result.property;
-    const slack = value.value === null ? "" : figure(limit - value.value);
+/** @param {Outcome} result */
+function isDeadline({ property }) {
+  return property.startsWith("deadline(");
+}
+
+/** @param {Outcome} result @returns {Child[][]} */
+function limitRows(result) {
+  const own = isDeadline(result) ? result.property.slice("deadline(".length, -1) : result.property;
+  const rows = result.values.flatMap(({ name, value, limit, text }) => {
+    if (limit === undefined || value === null) return [];
+    const unit = /\d( (?:[mun]?s|bytes))\b/.exec(text)?.[1] ?? "";
+    const share = bar(Math.min(1, (value / (limit || 1)) * LIMIT_AT), value > limit ? "over" : "running", LIMIT_AT);
     return [
-      html("code", {}, name),
-      bar(share, isOver ? "over" : "running", 0.8),
-      value.value === null ? value.text : figure(value.value),
-      figure(limit),
-      slack,
+      [
+        html("code", {}, result.values.length > 1 ? name : own),
+        share,
+        ...[value, limit, limit - value].map((number) => figure(number) + unit),
+      ],
     ];
   });
-  return measured.every(({ result }) => result.property.includes("deadline("))
+  if (rows.length || !isDeadline(result)) return rows;
+  const isMissed = result.verdict === "violated";
+  return [
+    [html("code", {}, own), bar(isMissed ? 1 : 0, "over", LIMIT_AT), isMissed ? "missed" : result.verdict, "", ""],
+  ];
+}
+
+/** Response times against deadlines, or the depths of stacks against their sizes. @param {Outcome[]} results */
+export function limitsView(results) {
+  const rows = results.flatMap(limitRows);
+  if (!rows.length) return null;
+  return results.some(isDeadline)
     ? panel(
         "Response times against deadlines",
         "limits",

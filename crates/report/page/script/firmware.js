@@ -135,7 +135,11 @@ export function stackView(run) {
       const frames = stack.calls
         .toReversed()
         .map((name) => html("li", { class: run.actors.has(name) && name !== "main" ? "handler" : "" }, name));
-      return fill(box, html("ol", {}, frames), html("p", { class: "dim" }, `${stack.bytes} bytes in use`));
+      return fill(
+        box,
+        scroller("Calls", html("ol", {}, frames)),
+        html("p", { class: "dim" }, `${stack.bytes} bytes in use`),
+      );
     },
   };
 }

@@ -17,7 +17,7 @@ import {
 import { countUpTo } from "./run.js";
 import { roughly } from "./time.js";
 
-const GANTT = { left: 112, width: 900, right: 16, row: 38, spans: 1500 };
+const GANTT = { left: 112, width: 820, right: 16, row: 38, spans: 1500 };
 /** The path of each kind of mark, from the foot of its lane. @type {Record<string, string>} */
 const MARKS = {
   release: "M0 0V-28m-4 6l4 -6l4 6",
@@ -44,6 +44,13 @@ function drawLane({ name, spans, marks }, foot, x, from, to) {
           words((left + right) / 2, foot - 5, shorten(span.text, room), "middle inverse"),
       );
     });
+  const overruns = marks
+    .filter(({ kind }) => kind === "miss")
+    .map(({ at }) => {
+      const due = largest(marks.filter((mark) => mark.kind === "deadline" && mark.at <= at).map((mark) => mark.at));
+      const [left, right] = [x(clamp(Number.isFinite(due) ? due : at, from, to)), x(clamp(at, from, to))];
+      return svg("rect", { class: "over late", x: left, y: foot - 30, width: right - left, height: 33 });
+    });
   const signs = marks
     .filter(({ at }) => at >= from && at <= to)
     .map(({ at, kind }) =>
@@ -56,6 +63,7 @@ function drawLane({ name, spans, marks }, foot, x, from, to) {
   return [
     svg("line", { class: "rule", x1: x(from), x2: x(to), y1: foot, y2: foot }),
     words(0, foot - 5, shorten(name, 14), "name"),
+    overruns,
     bars,
     signs,
   ];
@@ -64,11 +72,11 @@ function drawLane({ name, spans, marks }, foot, x, from, to) {
 /** @param {Lane[]} lanes @param {import("./run.js").Run} run @param {Go} go @returns {View} */
 export function ganttView(lanes, run, go) {
   const times = run.steps.map((step) => roughly(step.time));
-  const end =
-    largest(
-      lanes.flatMap(({ spans, marks }) => [...spans.map(({ to }) => to), ...marks.map(({ at }) => at)]),
-      0,
-    ) || 1;
+  const ends = lanes.flatMap(({ spans, marks }) => [
+    ...spans.map(({ to }) => to),
+    ...marks.filter(({ kind }) => kind !== "deadline").map(({ at }) => at),
+  ]);
+  const end = largest(ends, 0) * 1.03 || 1;
   const least = Math.max(1, lanes.reduce((sum, { spans }) => sum + spans.length, 0) / GANTT.spans);
   const box = scroller("Timeline");
   let [zoom, now] = [least, 0];
@@ -118,6 +126,7 @@ export function ganttView(lanes, run, go) {
     ["ready", "ready"],
     ["blocked", "blocked"],
     ["kernel", "kernel"],
+    ["over", "late"],
   ]);
   key.append(
     ...["↑ release", "○ finish", "↓ deadline", "✕ missed"].map((text) => html("span", {}, text)),

@@ -72,7 +72,10 @@ function overview() {
   return [
     changes && changesPanel(changes),
     checks.map(checkPanel),
-    tables?.map(({ title, columns, rows }) => panel(title, "table", rows.length > 0 && grid(columns, rows))),
+    // The bars of response times say all that their table does.
+    tables
+      ?.filter(({ title }) => !title.endsWith("Response times"))
+      .map(({ title, columns, rows }) => panel(title, "table", rows.length > 0 && grid(columns, rows))),
     html(
       "details",
       {},

@@ -5,14 +5,14 @@ import { codeView, contextsView, stackView } from "./firmware.js";
 import { ganttView } from "./gantt.js";
 import { Run } from "./run.js";
 import { sequenceView } from "./sequence.js";
-import { describeStep, stepsView, valuesView } from "./steps.js";
+import { describeStep, eventsView, stepsView, valuesView } from "./steps.js";
 import { hierarchyView } from "./trees.js";
 
 const MILLISECONDS_PER_STEP = 700;
 
 /** @param {Run} run @param {Drawings} drawings @param {Go} go @returns {View[]} */
 function viewsFor(run, drawings, go) {
-  if (run.trace.lanes) return [ganttView(run.trace.lanes, run, go)];
+  if (run.trace.lanes) return [ganttView(run.trace.lanes, run, go), eventsView(run)];
   if (run.trace.tree) return [hierarchyView(run.trace.tree, run)];
   if (drawings.automata.length)
     return [automataView(drawings.automata, run), ...(run.actors.size ? [sequenceView(run, go)] : [])];

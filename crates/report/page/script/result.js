@@ -1,7 +1,7 @@
 // One result: its verdict, and all that comes with it.
 import { campaignViews, limitsView } from "./charts.js";
 import { figure, html, panel, prose } from "./dom.js";
-import { featuresView } from "./trees.js";
+import { failingCount, featuresView } from "./trees.js";
 
 /** @type {Record<string, string>} */
 const SIGNS = { holds: "✓", violated: "✕", error: "!", unknown: "?", unsupported: "–", waived: "~" };
@@ -38,18 +38,9 @@ export function cost({ states, seconds }) {
 
 /** Its values and causes, as phrases. @param {Outcome} result */
 export function gist({ values, reason, notes, products, project }) {
-  const bound = products?.upper_bound ? "At most " : products?.lower_bound ? "At least " : "";
-  const failing =
-    products &&
-    products.violating !== "0" &&
-    `${bound}${products.violating} of ${products.checked} products fail, when ${products.when}`;
-  return [
-    ...values.map(({ text }) => text),
-    failing,
-    reason,
-    ...notes,
-    project?.waived && `Waived: ${project.waived}`,
-  ].flatMap((text) => text || []);
+  const failing = products && products.violating !== "0" && `${failingCount(products)}, when ${products.when}`;
+  const waiver = project?.waived && `Waived: ${project.waived}`;
+  return [...values.map(({ text }) => text), failing, reason, ...notes, waiver].flatMap((text) => text || []);
 }
 
 /** @param {string} command */
@@ -92,7 +83,7 @@ export function resultPage(result, check, trace) {
     html("h2", {}, badge(standing(result)), heading(result), html("small", {}, cost(result))),
     gist(result).map((text) => html("p", { class: "gist" }, prose(text))),
     result.findings && findingsView(result.findings),
-    limitsView([result]),
+    result.values.length > 0 && limitsView([result]),
     result.products && featuresView(result.products),
     result.campaign && campaignViews(result.campaign),
     trace,

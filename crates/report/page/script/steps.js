@@ -4,6 +4,8 @@ import { figure, fill, html, panel, range, scroller } from "./dom.js";
 const STEP_HEIGHT = 44;
 /** Browsers cannot lay out anything much taller. */
 const TALLEST = 15e6;
+/** Beyond each edge, so that scrolling shows no gap before the next drawing. */
+const SPARE_ROWS = 12;
 const MOST_VALUES = 200;
 
 /** @param {Action} action */
@@ -71,10 +73,10 @@ export function stepsView(run, folds, go) {
       squeeze === 1
         ? box.scrollTop
         : (box.scrollTop / (sheet.clientHeight - height)) * (rows.length * STEP_HEIGHT - height);
-    const first = Math.floor(offset / STEP_HEIGHT);
+    const first = Math.max(0, Math.floor(offset / STEP_HEIGHT) - SPARE_ROWS);
     fill(
       sheet,
-      range(first, Math.min(rows.length, first + Math.ceil(height / STEP_HEIGHT) + 1)).map((index) => {
+      range(first, Math.min(rows.length, first + Math.ceil(height / STEP_HEIGHT) + 2 * SPARE_ROWS)).map((index) => {
         const element = drawRow(rows[index]);
         element.style.top = `${index * STEP_HEIGHT - offset + box.scrollTop}px`;
         return element;
@@ -89,22 +91,22 @@ export function stepsView(run, folds, go) {
     draw();
   };
   const all = html("button", { hidden: !folds.length, click: () => unfold(folds) }, "Unfold all");
+  /** @type {Go} */
+  const show = (position) => {
+    current = position;
+    const index = rows.findIndex(holdsCurrent);
+    const top = index * STEP_HEIGHT;
+    if (squeeze < 1) box.scrollTop = (index / (rows.length - 1)) * (sheet.clientHeight - box.clientHeight);
+    else if (top < box.scrollTop || top + STEP_HEIGHT > box.scrollTop + box.clientHeight)
+      box.scrollTop = top - box.clientHeight / 2;
+    draw();
+  };
   box.addEventListener("scroll", draw);
+  new ResizeObserver(() => show(current)).observe(box);
   list();
   const element = panel("Steps", "steps", box);
   element.firstElementChild?.append(all);
-  return {
-    element,
-    show(position) {
-      current = position;
-      const index = rows.findIndex(holdsCurrent);
-      const top = index * STEP_HEIGHT;
-      if (squeeze < 1) box.scrollTop = (index / (rows.length - 1)) * (sheet.clientHeight - box.clientHeight);
-      else if (top < box.scrollTop || top + STEP_HEIGHT > box.scrollTop + box.clientHeight)
-        box.scrollTop = top - box.clientHeight / 2;
-      draw();
-    },
-  };
+  return { element, show };
 }
 
 /** @param {import("./run.js").Run} run @returns {View} */
@@ -150,11 +152,34 @@ export function valuesView(run) {
   });
   const element = panel("Values", "values", box);
   element.firstElementChild?.append(filter);
+  element.hidden = !names.length;
   return {
     element,
     show(position) {
       current = position;
       draw();
+    },
+  };
+}
+
+/** All that happens in the current step, where that is more than its row can show.
+ * @param {import("./run.js").Run} run @returns {View} */
+export function eventsView(run) {
+  const box = scroller("Events");
+  return {
+    element: panel("In this step", "events", box),
+    show(position) {
+      const rows = run
+        .step(position)
+        ?.actions.map((action) =>
+          html(
+            "div",
+            { class: "value" },
+            html("span", {}, describeAction(action)),
+            action.place && html("small", {}, `${action.place.file}:${action.place.line}`),
+          ),
+        );
+      fill(box, rows?.length ? rows : html("p", { class: "dim" }, describeStep(run, position)[0]));
     },
   };
 }

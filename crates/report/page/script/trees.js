@@ -190,11 +190,10 @@ export function featuresView(products) {
   };
   const buttons = choices.map(([text], index) => html("button", { click: () => choose(index) }, text));
   choose(0);
-  const bound = products.upper_bound ? "At most " : products.lower_bound ? "At least " : "";
   const side = html(
     "div",
     { class: "combinations" },
-    html("p", { class: "headline" }, `${bound}${products.violating} of ${products.checked} products fail`),
+    html("p", { class: "headline" }, failingCount(products)),
     choices.length > 0 && [html("p", { class: "dim" }, "Each of these combinations fails:"), buttons],
     products.combinations.length > 40 && html("p", { class: "dim" }, `In all: ${products.when}`),
   );
@@ -204,4 +203,10 @@ export function featuresView(products) {
   ]);
   key.append(...["● mandatory", "○ optional", "◆ one or more", "◇ exactly one"].map((text) => html("span", {}, text)));
   return panel("Features", "features", html("div", { class: "beside" }, side, box), key);
+}
+
+/** @param {Products} products */
+export function failingCount({ violating, checked, upper_bound: isUpper, lower_bound: isLower }) {
+  const bound = isUpper && isLower ? "Perhaps " : isUpper ? "At most " : isLower ? "At least " : "";
+  return `${bound}${violating} of ${checked} products fail`;
 }

@@ -45,7 +45,7 @@ type Products = {
   violating: string;
   when: string;
   upper_bound: boolean;
-  lower_bound?: boolean;
+  lower_bound: boolean;
   combinations: Literal[][];
   smallest: string[];
   features: { name: string; parent: number | null; group: string }[];

@@ -51,17 +51,24 @@ fn command(name: &str) -> String {
 }
 
 pub fn run(Arguments { name, folder }: &Arguments) -> Result<u8, Failure> {
-    let paths = FILES.iter().map(|(path, _)| *path).filter(|path| *path != project::FILE_NAME);
+    let is_input =
+        |path: &&str| path.ends_with(".toml") || !path.contains('/') && crate::kinds::is_known(Path::new(path));
+    let paths = FILES.iter().map(|(path, _)| *path).filter(|path| *path != project::FILE_NAME).filter(is_input);
     let names: std::collections::BTreeSet<_> = paths.map(example_of).chain([ALL]).collect();
     let Some(name) = name.as_deref().map(example_of) else {
-        print(|out| names.iter().try_for_each(|name| writeln!(out, "{name:16}{}", command(name))))?;
+        print(|out| names.iter().try_for_each(|name| writeln!(out, "{name:18}{}", command(name))))?;
         return Ok(0);
     };
     if !names.contains(name) {
         let error = Diagnostic::plain(format!("there is no example `{name}`")).suggest(name, &names);
         return Err(error.note(format!("there are: {}", Vec::from_iter(names).join(", "))).into());
     }
-    let files = FILES.iter().filter(|(path, _)| name == ALL || example_of(path) == name);
+    // An example may need another, which its command then names.
+    let command = command(name);
+    let needed: Vec<_> = command.split(' ').map(example_of).chain([name]).collect();
+    let files = FILES
+        .iter()
+        .filter(|(path, _)| name == ALL || *path != project::FILE_NAME && needed.contains(&example_of(path)));
     let files: Vec<_> = files.map(|(path, content)| (folder.join(path), *content)).collect();
     if let Some((path, _)) =
         files.iter().find(|(path, content)| path.exists() && std::fs::read(path).ok().as_deref() != Some(content))
@@ -79,7 +86,7 @@ pub fn run(Arguments { name, folder }: &Arguments) -> Result<u8, Failure> {
             .iter()
             .try_for_each(|(path, _)| writeln!(out, "wrote {}", path.strip_prefix(".").unwrap_or(path).display()))?;
         let place = if folder == Path::new(".") { String::new() } else { format!(", in {}", folder.display()) };
-        writeln!(out, "Try{place}: {}", command(name))
+        writeln!(out, "Try{place}: {command}")
     })?;
     Ok(0)
 }

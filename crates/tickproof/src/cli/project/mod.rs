@@ -86,12 +86,19 @@ impl Waiver {
 
     /// A waiver without a finding is for a property that has none, so it cannot hide a new one.
     fn applies_to(&self, outcome: &Outcome) -> bool {
-        self.is_for(outcome)
-            && self
-                .finding
-                .as_ref()
-                .map_or(outcome.findings.is_empty(), |id| outcome.findings.iter().any(|finding| finding.id == *id))
+        let identities = identities(outcome);
+        self.is_for(outcome) && self.finding.as_ref().map_or(identities.is_empty(), |id| identities.contains(&id))
     }
+}
+
+/// What has to be waived: each finding, and in a family, the formula for the products that fail.
+fn identities(outcome: &Outcome) -> Vec<&String> {
+    outcome
+        .findings
+        .iter()
+        .map(|finding| &finding.id)
+        .chain(outcome.products.iter().map(|products| &products.when))
+        .collect()
 }
 
 impl Entry {
@@ -109,7 +116,8 @@ impl Entry {
             let waiver = waivers.iter().find(|waiver| waiver.finding.as_ref() == Some(&finding.id));
             finding.waived = waiver.map(|waiver| waiver.reason.get_ref().clone());
         }
-        if !waivers.is_empty() && outcome.findings.iter().all(|finding| finding.waived.is_some()) {
+        let is_waived = |id: &String| waivers.iter().any(|waiver| waiver.finding.as_ref() == Some(id));
+        if !waivers.is_empty() && identities(outcome).into_iter().all(is_waived) {
             let reasons: Vec<_> = waivers.iter().map(|waiver| waiver.reason.get_ref().as_str()).collect();
             listed.waived = Some(reasons.join(" "));
             outcome.project = Some(listed.into());
@@ -252,8 +260,8 @@ impl Project {
                     Span::new(self.source, waiver.property.span()),
                     "this waiver applies to nothing",
                 );
-                let findings = results().filter(|result| waiver.is_for(result)).flat_map(|result| &result.findings);
-                let lines = findings.map(|finding| format!("there is: finding = {}", toml::Value::from(&*finding.id)));
+                let findings = results().filter(|result| waiver.is_for(result)).flat_map(identities);
+                let lines = findings.map(|id| format!("there is: finding = {}", serde_json::Value::from(id.as_str())));
                 warnings.push(lines.fold(warning, Diagnostic::help));
             }
         }
