@@ -1,5 +1,7 @@
 //! One property of a whole family.
 
+use std::collections::HashMap;
+
 use engine::Control;
 use machine::{Checker, Products, Property, Verdicts};
 use outcome::{Outcome, Place, Verdict};
@@ -16,6 +18,8 @@ pub struct Question {
     pub parts: Vec<(Program, Checker, Property)>,
     /// The products that there were too many of to build.
     pub unbuilt: Bdd,
+    /// The feature of each file.
+    pub owners: HashMap<String, String>,
     pub assumptions: Vec<String>,
     pub notes: Vec<String>,
 }
@@ -48,7 +52,11 @@ impl Question {
         let (states, assumptions) = (verdicts.states, [&verdicts.assumptions[..], &self.assumptions].concat());
         let mut outcome = conclude(&mut space, verdicts);
         if self.parts.iter().any(|(program, ..)| program.flags.is_some()) {
-            outcome.trace.iter_mut().for_each(|trace| crate::trace::in_source_lines(trace, sources));
+            let product = outcome.products.as_ref().map_or(&[][..], |products| &products.smallest);
+            outcome
+                .trace
+                .iter_mut()
+                .for_each(|trace| crate::trace::in_source_lines(trace, sources, &self.owners, product));
         }
         outcome.notes.extend(self.notes.iter().cloned());
         let (property, place, seconds) =

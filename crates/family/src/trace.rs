@@ -1,5 +1,7 @@
 //! A run of a family's image, told in the lines of C that it goes through.
 
+use std::collections::HashMap;
+
 use outcome::{Place, Step, Trace};
 use syntax::Sources;
 
@@ -9,14 +11,16 @@ fn line_at<'a>(sources: &'a Sources, place: &Place) -> Option<&'a str> {
     source.text.lines().nth((place.line as usize).checked_sub(1)?).map(str::trim)
 }
 
-/// Each step shows its line for its instruction. What the runtime does belongs to the step that called it.
-pub fn in_source_lines(trace: &mut Trace, sources: &Sources) {
+/// Each step shows its line for its instruction, and its file's feature as its actor. What the runtime does belongs to
+/// the step that called it, and a call that merely passes through a feature that `product` lacks is left out.
+pub fn in_source_lines(trace: &mut Trace, sources: &Sources, owners: &HashMap<String, String>, product: &[String]) {
     let mut steps: Vec<Step> = Vec::new();
     let loop_start = trace.loop_start;
     for (index, mut step) in std::mem::take(&mut trace.steps).into_iter().enumerate() {
         if loop_start == Some(index) {
             trace.loop_start = Some(steps.len());
         }
+        step.changes.retain(|change| change.name != "HEAP_USED");
         let [action] = &mut step.actions[..] else {
             steps.push(step);
             continue;
@@ -27,6 +31,12 @@ pub fn in_source_lines(trace: &mut Trace, sources: &Sources) {
             .and_then(|at| action.text[at..].split_inclusive(')').next())
             .unwrap_or("")
             .to_owned();
+        let owner = action.place.as_ref().and_then(|place| owners.get(place.file.trim_start_matches("./")));
+        if owner.is_some_and(|owner| !product.contains(owner)) && step.changes.is_empty() && loop_start != Some(index) {
+            continue;
+        }
+        owner.into_iter().for_each(|owner| action.actor.clone_from(owner));
+        action.address = None;
         let continues = |last: &&mut Step| {
             let is_summary = [&*action, &last.actions[0]].iter().any(|action| action.actor == "...");
             !is_summary

@@ -203,8 +203,11 @@ pub fn build(subject: &Subject<'_>, run: &Run, every_step: bool) -> Trace {
         }
     }
     let looped = shown.iter().position(|step| step.starts_loop).map(|start| shown.split_off(start));
-    let shorten =
-        |steps: Vec<Shown>| if every_step { steps.into_iter().map(|shown| shown.step).collect() } else { fold(steps) };
+    // A family's run has steps that its reader will drop, and a scenario that is read from its start.
+    let scale = if run.frames.iter().any(|frame| frame.events & 1 << event::FLAG_READ != 0) { 8 } else { 1 };
+    let shorten = |steps: Vec<Shown>| {
+        if every_step { steps.into_iter().map(|shown| shown.step).collect() } else { fold(steps, scale) }
+    };
     let mut steps = shorten(shown);
     let loop_start = looped.is_some().then_some(steps.len());
     steps.extend(looped.into_iter().flat_map(shorten));
@@ -263,7 +266,7 @@ fn summary(text: String, steps: impl Iterator<Item = Step>) -> Step {
 }
 
 /// Keeps the first and the last round of each repetition.
-fn fold(shown: Vec<Shown>) -> Vec<Step> {
+fn fold(shown: Vec<Shown>, scale: usize) -> Vec<Step> {
     let identities: Vec<_> = shown.iter().map(|shown| shown.identity).collect();
     let (mut rest, mut steps, mut at) = (shown.into_iter().map(|shown| shown.step), Vec::new(), 0);
     while at < identities.len() {
@@ -287,9 +290,10 @@ fn fold(shown: Vec<Shown>) -> Vec<Step> {
         steps.extend(rest.by_ref().take(period));
         at += period * rounds;
     }
-    if steps.len() > KEPT_AT_START + KEPT_AT_END + 1 {
-        let middle: Vec<_> = steps.drain(KEPT_AT_START..steps.len() - KEPT_AT_END).collect();
-        steps.insert(KEPT_AT_START, summary("more steps, which --every-step shows".into(), middle.into_iter()));
+    let (at_start, at_end) = (scale * KEPT_AT_START, scale * KEPT_AT_END);
+    if steps.len() > at_start + at_end + 1 {
+        let middle: Vec<_> = steps.drain(at_start..steps.len() - at_end).collect();
+        steps.insert(at_start, summary("more steps, which --every-step shows".into(), middle.into_iter()));
     }
     steps
 }

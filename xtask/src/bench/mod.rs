@@ -1,5 +1,6 @@
 //! The benchmark suites, one module each, and what they share.
 
+mod families;
 mod firmware;
 mod liveness;
 mod queries;
@@ -28,6 +29,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("queries", queries::run),
     ("firmware", firmware::run),
     ("rtos", rtos::run),
+    ("families", families::run),
     ("rules", rules::run),
 ];
 
@@ -39,6 +41,9 @@ pub struct Options {
     /// The folder of benchmark models, with subfolders such as `tchecker` and `uppaal`
     #[arg(long, value_name = "FOLDER", default_value = "../shared/corpus")]
     corpus: PathBuf,
+    /// The folder of git clones, each named owner+name
+    #[arg(long, value_name = "FOLDER", default_value = "../.mirror")]
+    repos: PathBuf,
     /// Time this binary, instead of building one
     #[arg(long, value_name = "FILE")]
     bin: Option<PathBuf>,

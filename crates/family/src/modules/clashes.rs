@@ -6,7 +6,7 @@ use syntax::Sources;
 
 use super::Modules;
 use super::fragment::Kind;
-use crate::tokens::words;
+use crate::tokens::{Tokens, words};
 
 /// Per name: each meaning that a layer gives it.
 type Meanings = HashMap<String, Vec<(usize, String)>>;
@@ -73,6 +73,41 @@ impl Modules {
             tested.contains(&***name)
                 || meanings.iter().any(|one| meanings.iter().any(|other| one.0 != other.0 && one.1 != other.1))
         };
-        meanings.iter().filter(clashes).flat_map(|(_, meanings)| meanings.iter().map(|(layer, _)| *layer)).collect()
+        let layers = meanings.iter().filter(clashes).flat_map(|(_, meanings)| meanings.iter().map(|(layer, _)| *layer));
+        layers.chain(self.shifting(sources)).collect()
+    }
+
+    /// The layers whose members come before others that a later feature may initialise by position.
+    fn shifting(&self, sources: &Sources) -> Vec<usize> {
+        let mut structures: HashMap<&str, (Vec<usize>, Vec<&str>)> = HashMap::new();
+        for (layer, element) in
+            self.fragments.iter().flat_map(|fragment| fragment.elements.iter().map(|element| (fragment.layer, element)))
+        {
+            if let Kind::Struct { name, .. } = &element.kind {
+                let (layers, names) = structures.entry(name).or_default();
+                layers.push(layer);
+                names.extend(element.names.iter().chain([name]).map(String::as_str));
+            }
+        }
+        structures.retain(|_, (layers, _)| layers.len() > 2);
+        let mut shifting = Vec::new();
+        for fragment in self.fragments.iter().filter(|_| !structures.is_empty()) {
+            let text = &sources.get(fragment.source).text;
+            let tokens: Vec<_> =
+                Tokens::new(fragment.source, text, 0..text.len()).tokens.iter().map(|token| token.text).collect();
+            for statement in tokens.split(|token| *token == ";") {
+                let fills =
+                    statement.windows(3).any(|three| three[..2] == ["=", "{"] && !matches!(three[2], "." | "}"));
+                let is_literal = |names: &[&str]| {
+                    statement.windows(3).any(|three| names.contains(&three[0]) && three[1..] == [")", "{"])
+                };
+                for (layers, names) in structures.values().filter(|(layers, _)| fragment.layer > layers[0]) {
+                    if is_literal(names) || fills && statement.iter().any(|token| names.contains(token)) {
+                        shifting.extend(&layers[1..layers.len() - 1]);
+                    }
+                }
+            }
+        }
+        shifting
     }
 }

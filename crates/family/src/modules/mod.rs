@@ -9,7 +9,7 @@ mod function;
 mod spec;
 mod writer;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use compose::Composition;
@@ -162,6 +162,19 @@ impl Modules {
     /// The model's features, in the order of composition.
     pub fn features(&self) -> Vec<usize> {
         self.layers.iter().map(|layer| layer.feature).collect()
+    }
+
+    /// By the name of a file: that of its feature.
+    pub fn owners(&self, model: &FeatureModel, sources: &Sources) -> HashMap<String, String> {
+        let fragments = self.fragments.iter().map(|fragment| (fragment.source, fragment.layer));
+        let files = fragments.chain(self.specs.iter().map(|spec| (spec.span.source, spec.layer)));
+        let names = |(source, layer): (SourceId, usize)| {
+            (
+                sources.get(source).name.trim_start_matches("./").into(),
+                model.features[self.layers[layer].feature].name.clone(),
+            )
+        };
+        files.map(names).collect()
     }
 
     fn flag(&self, layer: usize) -> String {

@@ -3,6 +3,7 @@
 //! It need not be right. A cell that is wrongly called dead becomes unknown, which only adds runs; the replay notices,
 //! and the search starts again without erasing.
 
+pub mod locals;
 mod summary;
 
 use std::collections::HashMap;
@@ -22,6 +23,8 @@ pub struct Flow {
     pub cells: Vec<(VariableId, usize)>,
     /// Per slot of the firmware: the cells that are read again before they are written.
     pub live: Vec<Cells>,
+    /// If the chip has a frame pointer: its cell, and per slot the locals that are dead after it.
+    pub dead_locals: Option<(usize, Vec<locals::Locals>)>,
     summaries: Vec<Option<Summary>>,
     stack_pointer: Cells,
     /// The stack pointer is a variable of its own, not one of the cells.
@@ -46,10 +49,19 @@ impl Flow {
         let own: Vec<_> = reads.iter().map(|(id, _)| id).filter(|id| !chip.cpu.contains(id)).collect();
         let mut summariser = Summariser::new(firmware, &cells, &own);
         let summaries = (0..firmware.slots()).map(|slot| summariser.summarise(firmware.address_of(slot))).collect();
-        let mut flow =
-            Self { cells, live: Vec::new(), summaries, stack_pointer: 0, has_own_stack_pointer: !own.is_empty() };
+        let mut flow = Self {
+            cells,
+            live: Vec::new(),
+            dead_locals: None,
+            summaries,
+            stack_pointer: 0,
+            has_own_stack_pointer: !own.is_empty(),
+        };
         flow.stack_pointer = flow.cells_in(&reads);
         flow.live = flow.liveness(firmware).into_iter().map(|live| live | flow.stack_pointer).collect();
+        let frame = chip.view("frame_pointer").map(|view| flow.cells_in(&program.effects_of(view).reads));
+        let frame = frame.filter(|cells| cells.is_power_of_two()).map(|cells| cells.ilog2() as usize);
+        flow.dead_locals = frame.map(|frame| (frame, flow.find_dead_locals(firmware, &mut summariser, frame)));
         flow
     }
 

@@ -21,6 +21,15 @@ pub struct Summary {
     pub reads_stack_pointer: bool,
 }
 
+/// What an instruction does when one cell has a given value.
+#[derive(Default)]
+pub struct Probe {
+    /// The index of each byte of memory, and whether it is written.
+    pub accessed: Vec<(i64, bool)>,
+    /// What it puts in a cell.
+    pub result: Option<i64>,
+}
+
 /// What holds on every path to a point.
 #[derive(Clone)]
 struct Path {
@@ -53,6 +62,7 @@ pub struct Summariser<'a> {
     /// The constants that the latest instruction stored, and those taken to be there still.
     stored: Vec<(VariableId, i64, i64)>,
     given: Vec<(VariableId, i64, i64)>,
+    probe: Option<Probe>,
 }
 
 impl<'a> Summariser<'a> {
@@ -76,7 +86,15 @@ impl<'a> Summariser<'a> {
             });
             matters.push(found);
         }
-        Self { firmware, variables, matters, summary: Summary::default(), stored: Vec::new(), given: Vec::new() }
+        Self {
+            firmware,
+            variables,
+            matters,
+            summary: Summary::default(),
+            stored: Vec::new(),
+            given: Vec::new(),
+            probe: None,
+        }
     }
 
     /// Addresses come in order. A far jump may have its target built by the instruction just before.
@@ -90,6 +108,21 @@ impl<'a> Summariser<'a> {
         let summary = self.run(address);
         self.given.clear();
         summary
+    }
+
+    pub fn probe(&mut self, address: u64, (variable, index): (VariableId, usize), value: i64) -> Probe {
+        (self.given, self.probe) = (vec![(variable, index as i64, value)], Some(Probe::default()));
+        self.run(address);
+        self.given.clear();
+        self.stored.clear();
+        self.probe.take().unwrap_or_default()
+    }
+
+    fn note_access(&mut self, variable: VariableId, index: Option<i64>, is_write: bool) {
+        let is_memory = self.firmware.chip.memories.iter().any(|memory| memory.variable == variable);
+        if let (Some(probe), Some(index), true) = (&mut self.probe, index, is_memory) {
+            probe.accessed.push((index, is_write));
+        }
     }
 
     fn run(&mut self, address: u64) -> Option<Summary> {
@@ -140,6 +173,10 @@ impl<'a> Summariser<'a> {
                     if *variable == self.firmware.chip.core.pc {
                         path.as_mut()?.pcs = vec![value.map(|value| value as u64)];
                     } else if let Some(element) = index {
+                        self.note_access(*variable, index, true);
+                        if let (Some(probe), Some(_)) = (&mut self.probe, self.variables[variable.index()].0) {
+                            probe.result = value;
+                        }
                         self.stored.extend(value.map(|value| (*variable, element, value)));
                         path.as_mut()?.overwritten |= self.cells(*variable, index);
                     }
@@ -166,7 +203,9 @@ impl<'a> Summariser<'a> {
                 }
                 Statement::Break => {}
                 Statement::Return(value) => exits.push((self.expr(value, path), path.take()?)),
-                Statement::Evaluate(Expr::Call(callee, arguments)) if !self.matters[callee.index()] => {
+                Statement::Evaluate(Expr::Call(callee, arguments))
+                    if !self.matters[callee.index()] && self.probe.is_none() =>
+                {
                     arguments.iter().for_each(|argument| _ = self.expr(argument, path));
                 }
                 Statement::Evaluate(value) => _ = self.expr(value, path),
@@ -202,6 +241,7 @@ impl<'a> Summariser<'a> {
                 }
                 self.summary.uses |= self.cells(*id, index) & !path.as_ref()?.overwritten;
                 self.summary.reads_memory |= self.firmware.chip.memories.iter().any(|memory| memory.variable == *id);
+                self.note_access(*id, index, false);
                 self.summary.reads_stack_pointer |= self.variables[id.index()].1;
                 self.given.iter().find(|given| (given.0, Some(given.1)) == (*id, index)).map(|given| given.2)
             }

@@ -8,6 +8,8 @@ const FAN_OUT: usize = 2 * CHUNK_WORDS;
 /// How many indices may stand in a key.
 const MAX_TOP: usize = 8;
 
+pub type Changes = Vec<(usize, [u64; CHUNK_WORDS])>;
+
 /// One thread's unpacked state.
 pub struct Workspace<'a> {
     pub words: Vec<u64>,
@@ -65,6 +67,23 @@ impl<'a> Workspace<'a> {
     pub fn fill(&mut self, words: &[u64]) {
         self.words[..words.len()].copy_from_slice(words);
         self.dirty.extend(0..self.levels[0].len());
+    }
+
+    /// Copies the chunks that may have changed since the last load or save.
+    pub fn copy_changes(&mut self, changes: &mut Changes) {
+        self.dirty[self.always..].sort_unstable();
+        changes.clear();
+        for leaves in self.dirty.chunk_by(|one, other| one == other) {
+            changes.push((leaves[0], self.words.as_chunks().0[leaves[0]]));
+        }
+    }
+
+    /// Makes them again, on the state that they were made on.
+    pub fn redo(&mut self, changes: &Changes) {
+        for (leaf, chunk) in changes {
+            self.words.as_chunks_mut().0[*leaf] = *chunk;
+            self.dirty.push(*leaf);
+        }
     }
 
     /// Undoes every change since the last load or save.

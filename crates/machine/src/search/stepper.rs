@@ -4,10 +4,11 @@ use engine::Limit;
 use ir::{Fault, Field, FunctionId, Storage, VariableId};
 
 use super::answers::{Answers, Question};
-use super::chunks::Workspace;
+use super::chunks::{Changes, Workspace};
 use super::{Abstraction, Header, Patch, Search};
 use crate::chip::{Steps, event};
 use crate::flags::{ABOUT_TO_READ, FlagUse};
+use crate::flow::locals;
 use crate::simulator::{Action, Processor, scratch_index};
 use crate::subject::{Aftermath, Ending};
 use crate::ternary;
@@ -108,6 +109,12 @@ pub struct Stepper<'a> {
     erasures: Vec<Option<Vec<Patch>>>,
     split: usize,
     returned_unknown: usize,
+    /// Per slot: whether a step from there has asked about unknown bits.
+    asks: Vec<bool>,
+    /// The merged steps before such a slot are the same for every answer, so they are taken once: how many there
+    /// were, where they led, and what they changed.
+    shortcut: Option<(usize, Header)>,
+    changes: Changes,
 }
 
 impl<'a> Stepper<'a> {
@@ -140,6 +147,9 @@ impl<'a> Stepper<'a> {
             after: Aftermath::default(),
             key,
             ready: Vec::new(),
+            asks: vec![false; search.subject.firmware.slots()],
+            shortcut: None,
+            changes: Changes::new(),
             erasures: vec![None; search.subject.firmware.slots()],
             split,
             returned_unknown,
@@ -192,11 +202,17 @@ impl<'a> Stepper<'a> {
         action: Action,
         visit: &mut impl FnMut(&[u64], &[Record], Leg),
     ) -> Result<(), Limit> {
+        self.shortcut = None;
         for attempts in 1_u64.. {
-            let mut header = self.load(key);
-            self.machine.records.iter_mut().for_each(Vec::clear);
+            let start = self.load(key);
+            let (taken, mut header) = self.shortcut.unwrap_or((0, start));
+            if taken > 0 {
+                self.machine.space.redo(&self.changes);
+                self.machine.runner.scratch()[self.machine.pc] = header.pc as i64;
+            }
+            self.machine.records.iter_mut().for_each(|records| records.truncate(taken));
             self.machine.leg = Leg::default();
-            self.run(action, &mut header);
+            self.run(if taken > 0 { Action::Run } else { action }, taken, &mut header);
             if header.ending.is_some() {
                 self.machine.space.discard();
                 self.key.fill(0);
@@ -219,10 +235,14 @@ impl<'a> Stepper<'a> {
     }
 
     /// Takes one step, and then as many as nothing can tell apart from it.
-    fn run(&mut self, mut action: Action, header: &mut Header) {
+    fn run(&mut self, mut action: Action, earlier: usize, header: &mut Header) {
         let (subject, findings) = (self.search.subject, &self.search.findings);
-        for _ in 0..MAX_MERGED {
-            let (pc, before) = (header.pc, header.progress);
+        for count in earlier..MAX_MERGED {
+            let (pc, before, slot) = (header.pc, header.progress, subject.firmware.slot(header.pc));
+            if count > earlier && slot.is_some_and(|slot| self.asks[slot]) {
+                self.machine.space.copy_changes(&mut self.changes);
+                self.shortcut = Some((count, *header));
+            }
             if let Some(records) = &mut self.machine.records {
                 records.push(Record {
                     action,
@@ -249,7 +269,8 @@ impl<'a> Stepper<'a> {
             let (Ok(taken), None) = (taken, header.ending) else { return };
             header.pc = self.machine.pc();
             let after_guess = asked.then(|| subject.firmware.slot(header.pc)).flatten();
-            findings.note(subject.firmware.slot(pc).filter(|_| taken.executed), after_guess, &header.progress);
+            slot.into_iter().filter(|_| asked).for_each(|slot| self.asks[slot] = true);
+            findings.note(slot.filter(|_| taken.executed), after_guess, &header.progress);
             self.erase_freed_stack();
 
             let changes_function = self
@@ -258,6 +279,9 @@ impl<'a> Stepper<'a> {
                 .iter()
                 .any(|event| matches!(event[0], event::CALL | event::RETURN | event::INTERRUPT_RETURN));
             let loops = action == Action::Run && header.pc <= pc && !changes_function;
+            if let Some(slot) = slot.filter(|_| loops || changes_function) {
+                self.erase_dead_locals(slot);
+            }
             let is_visible = (before.atoms, before.started) != (header.progress.atoms, header.progress.started);
             if !self.search.precision.merge || asked || self.machine.leg.flag != FlagUse::None || loops || is_visible {
                 return;
@@ -292,17 +316,35 @@ impl<'a> Stepper<'a> {
     }
 
     fn erase_freed_stack(&mut self) {
-        let chip = &self.search.subject.firmware.chip;
-        for freed in self.after.freed.iter().filter(|_| self.search.precision.erase) {
-            let Some((memory, first)) = chip.memory_at(freed.start).filter(|(memory, _)| memory.filled.is_none())
-            else {
-                continue;
-            };
-            for index in first..(first + (freed.end - freed.start) as usize).min(memory.length as usize) {
-                let field = self.abstraction.code.layout().field(memory.variable, index);
-                erase(field, &mut self.machine.space.words);
-                self.machine.space.mark(field.word as usize);
-            }
+        for at in 0..self.after.freed.len() {
+            self.erase_memory(self.after.freed[at].clone());
+        }
+    }
+
+    /// After a call or a jump back, while the frame pointer is still that of the function at the slot.
+    fn erase_dead_locals(&mut self, slot: usize) {
+        let flow = self.search.subject.flow;
+        let Some((frame, dead)) = flow.dead_locals.as_ref().filter(|_| !flow.returns(slot)) else { return };
+        // With an unknown bit, this is past any memory.
+        let (top, mut dead) = (self.abstraction.cells[*frame].get(&self.machine.space.words) as u64, dead[slot]);
+        while dead != 0 {
+            let (first, count) = (dead.trailing_zeros(), (dead >> dead.trailing_zeros()).trailing_ones());
+            let below = |words: u32| top.saturating_sub(u64::from(words) * locals::WORD);
+            self.erase_memory(below(first + count)..below(first));
+            dead &= locals::Locals::MAX.unbounded_shl(first + count);
+        }
+    }
+
+    fn erase_memory(&mut self, addresses: std::ops::Range<u64>) {
+        let found = self.search.subject.firmware.chip.memory_at(addresses.start);
+        let Some((memory, first)) = found.filter(|(memory, _)| memory.filled.is_none() && self.search.precision.erase)
+        else {
+            return;
+        };
+        for index in first..(first + (addresses.end - addresses.start) as usize).min(memory.length as usize) {
+            let field = self.abstraction.code.layout().field(memory.variable, index);
+            erase(field, &mut self.machine.space.words);
+            self.machine.space.mark(field.word as usize);
         }
     }
 

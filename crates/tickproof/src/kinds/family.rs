@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use engine::Control;
 use family::{FeatureModel, Files, Modules, Program, Question, Space, Spec, Target};
 use machine::{BUILT_IN_PROPERTIES, Checker, Property};
-use outcome::{Outcome, Place};
+use outcome::Outcome;
 use serde::Deserialize;
 use syntax::{Diagnostic, Diagnostics, SourceId, Sources, Span};
 use toml::Spanned;
@@ -150,7 +150,8 @@ pub fn load(request: &Request, inputs: &mut Inputs) -> Result<Box<dyn Job>, Diag
             let spec = named(text);
             let own = specs.iter().position(|other| other.map(|other| other.span) == spec.map(|spec| spec.span));
             let question = question((text, *span), spec, &built[own.expect("each was built")], request, inputs)?;
-            questions.push(Question { assumptions: vec![COMPOSED.into()], ..question });
+            let owners = modules.owners(&space.model, &inputs.sources);
+            questions.push(Question { owners, assumptions: vec![COMPOSED.into()], ..question });
         }
     } else {
         let sources: Vec<_> =
@@ -194,10 +195,7 @@ fn question(
     inputs: &mut Inputs,
 ) -> Result<Question, Diagnostics> {
     let (sources, mut diagnostics, mut misfit) = (&mut inputs.sources, Diagnostics::default(), None);
-    let place = spec
-        .map(|spec| spec.span)
-        .or(span)
-        .map(|span| Place { file: sources.get(span.source).name.clone(), line: sources.line(span) as u32 });
+    let place = spec.map(|spec| spec.span).or(span).map(|span| super::place(sources, span));
     let source = sources.add(
         place.as_ref().map_or("property".into(), |place| format!("property at {}:{}", place.file, place.line)),
         text,

@@ -2,10 +2,13 @@
 
 mod baselines;
 mod docs;
+mod families;
+mod feature_models;
 mod firmware;
 mod formats;
 mod manners;
 mod projects;
+mod random_families;
 mod random_rules;
 mod rtos;
 mod rules;

@@ -43,6 +43,7 @@ impl Folder {
 
     /// Returns the name, which commands in this folder can use.
     pub fn write<'a>(&self, name: &'a str, content: impl AsRef<[u8]>) -> &'a str {
+        std::fs::create_dir_all(self.path(name).with_file_name("")).unwrap();
         std::fs::write(self.path(name), content).unwrap();
         name
     }

@@ -1,0 +1,3 @@
+struct client {
+    int hasKey;
+};

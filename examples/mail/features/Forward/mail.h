@@ -1,0 +1,5 @@
+struct client {
+    struct client *forwardTo;
+};
+
+void forward(struct client *client, struct email *msg);

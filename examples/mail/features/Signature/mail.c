@@ -1,0 +1,5 @@
+void outgoing(struct client *from, struct email *msg)
+{
+    msg->signature = from->name;
+    original(from, msg);
+}

@@ -1,0 +1,3 @@
+struct email {
+    const char *signature;
+};
