@@ -30,6 +30,9 @@ impl Question {
         let alone = in_parallel(&self.parts, control.threads(), |(program, checker, property)| {
             program.flags.is_none().then(|| checker.check(property, control))
         });
+        let measured =
+            alone.iter().flatten().filter_map(|outcome| Some((outcome.values.first()?.value?, &outcome.values)));
+        let worst = measured.max_by(|one, other| one.0.total_cmp(&other.0)).map(|(_, values)| values.clone());
         for ((program, checker, property), alone) in self.parts.iter().zip(alone) {
             match (alone, program.products) {
                 (Some(outcome), Products::Given(products)) => {
@@ -58,6 +61,7 @@ impl Question {
                 .iter_mut()
                 .for_each(|trace| crate::trace::in_source_lines(trace, sources, &self.owners, product));
         }
+        outcome.values = worst.filter(|_| outcome.verdict == Verdict::Holds).unwrap_or_default();
         outcome.notes.extend(self.notes.iter().cloned());
         let (property, place, seconds) =
             (self.text.clone(), self.place.clone(), (control.elapsed() - began).as_secs_f64());
@@ -113,5 +117,5 @@ fn conclude(space: &mut Space, verdicts: Verdicts) -> Outcome {
         smallest: space.names(&product).into_iter().filter(|_| shows_product).map(String::from).collect(),
         ..space.report(failing, checked)
     };
-    Outcome { products: Some(products.into()), notes, values: Vec::new(), ..outcome }
+    Outcome { products: Some(products.into()), notes, findings: Vec::new(), ..outcome }
 }

@@ -31,6 +31,10 @@ WEAK int __VERIFIER_nondet_int(void) { return NONDET; }
 WEAK unsigned __VERIFIER_nondet_uint(void) { return NONDET; }
 WEAK long __VERIFIER_nondet_long(void) { return NONDET; }
 WEAK unsigned long __VERIFIER_nondet_ulong(void) { return NONDET; }
+WEAK size_t __VERIFIER_nondet_size_t(void) { return NONDET; }
+WEAK void *__VERIFIER_nondet_pointer(void) { return (void *)NONDET; }
+WEAK long long __VERIFIER_nondet_longlong(void) { return (long long)NONDET << 32 | NONDET; }
+WEAK unsigned long long __VERIFIER_nondet_ulonglong(void) { return __VERIFIER_nondet_longlong(); }
 
 WEAK void *memset(void *target, int value, size_t size)
 {

@@ -62,6 +62,8 @@ struct Player<'a> {
     after: Aftermath,
     cycles: u64,
     ended: Option<Ended>,
+    /// Finding what each step changed takes longer than the step.
+    notes_changes: bool,
 }
 
 impl Player<'_> {
@@ -87,7 +89,8 @@ impl Player<'_> {
             let cycles = self.cycles;
             let Some(executed) = self.play(step) else { return Ok(false) };
             let mut changes = Vec::new();
-            for (block, (old, new)) in before.chunks_mut(64).zip(self.simulator.state.chunks(64)).enumerate() {
+            let after = if self.notes_changes { &self.simulator.state[..] } else { &[] };
+            for (block, (old, new)) in before.chunks_mut(64).zip(after.chunks(64)).enumerate() {
                 if old != new {
                     changes
                         .extend((0..old.len()).filter(|&at| old[at] != new[at]).map(|at| (64 * block + at, new[at])));
@@ -152,6 +155,7 @@ impl Script {
                 after: Aftermath::default(),
                 cycles: 0,
                 ended: None,
+                notes_changes: true,
             },
             run,
         )
@@ -159,7 +163,13 @@ impl Script {
 
     /// The run, if it goes as the script expects. A loop is played until it comes back to an earlier state.
     pub fn replay(&self, subject: &Subject<'_>, control: &Control) -> Result<Option<Run>, Limit> {
+        self.replay_noting(subject, control, true)
+    }
+
+    /// Without `changes`, the run is just as real, but no trace can be made of it.
+    pub fn replay_noting(&self, subject: &Subject<'_>, control: &Control, changes: bool) -> Result<Option<Run>, Limit> {
         let (mut player, mut run) = self.start(subject, Tiering::NeverCompile);
+        player.notes_changes = changes;
         if !player.record(self, &mut run, control)? {
             return Ok(None);
         }

@@ -63,6 +63,15 @@ pub fn solve(subject: &Subject<'_>, candidate: &Candidate, precision: &Precision
         Answer::Unknown => (None, conditions),
         Answer::Satisfiable => (Some(script(&symbolic, candidate)), suspects),
     };
+    // The address that a wild pointer was guessed to have may be ruled out, while nearly any other faults as well.
+    let is_wild =
+        candidate.records.last().is_some_and(|last| last.guessed && last.ending == Some(Ending::OutsideMemory));
+    let earlier = symbolic.conditions.iter().take_while(|(step, _)| step + 1 < candidate.records.len());
+    let earlier: Vec<_> = earlier.map(|&(_, condition)| condition).collect();
+    let script = script.or_else(|| {
+        let gets_there = is_wild && matches!(symbolic.circuit.solve(&earlier, MAX_CONFLICTS), Answer::Satisfiable);
+        gets_there.then(|| self::script(&symbolic, candidate))
+    });
     Solution { finer: refine(&symbolic, &blamed, precision), script }
 }
 

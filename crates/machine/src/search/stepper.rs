@@ -278,7 +278,10 @@ impl<'a> Stepper<'a> {
                 .events
                 .iter()
                 .any(|event| matches!(event[0], event::CALL | event::RETURN | event::INTERRUPT_RETURN));
-            let loops = action == Action::Run && header.pc <= pc && !changes_function;
+            let loops = action == Action::Run
+                && header.pc <= pc
+                && !changes_function
+                && !(taken.executed && self.is_in_runtime(pc));
             if let Some(slot) = slot.filter(|_| loops || changes_function) {
                 self.erase_dead_locals(slot);
             }
@@ -292,6 +295,12 @@ impl<'a> Stepper<'a> {
             }
             action = Action::Run;
         }
+    }
+
+    /// The runtime's loops, over strings and blocks, are short and many. It has no line numbers, unlike the program.
+    fn is_in_runtime(&self, pc: u64) -> bool {
+        let (chip, debug) = (&self.search.subject.firmware.chip, &self.search.subject.firmware.image.debug);
+        !chip.settings.runtime.is_empty() && !debug.lines.is_empty() && debug.line_at(pc).is_none()
     }
 
     fn split_as_refined(&mut self, pc: u64) {

@@ -192,6 +192,7 @@ fn misused_memory_is_never_a_proof() {
             "",
         ),
         ("int *p = malloc(4); assert(*p == 0);", "violated", ""),
+        ("char **p = malloc(4); if (*p) strdup(*p);", "error", ""),
         ("int *p = 0; p[1] = 1;", "error", "null pointer at"),
         ("int *p = malloc(8); malloc(8); p[2] = 1;", "error", "past a block's bounds"),
         ("int *p = malloc(8); p[-1] = 1;", "error", "past a block's bounds"),

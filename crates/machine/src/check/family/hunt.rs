@@ -11,7 +11,7 @@ use solve::bdd::{Bdd, Diagrams};
 
 use super::graph::{Event, Graph, ROOT};
 use super::loops::Loops;
-use super::verdicts::{Verdicts, size};
+use super::verdicts::Verdicts;
 use crate::check::explain::verdict_of;
 use crate::check::lookout;
 use crate::check::refinement::Conclusion;
@@ -69,9 +69,7 @@ impl Hunt<'_> {
         // Products that were confirmed all at once have no run yet, and the smallest needs one.
         for verdict in [Verdict::Violated, Verdict::Error, Verdict::Unknown] {
             let class = self.verdicts.class(verdict);
-            let is_new =
-                |smallest: &Vec<bool>| class.example.as_ref().is_none_or(|(known, _)| size(smallest) < size(known));
-            if let Some(smallest) = self.sets.smallest(class.products).filter(is_new) {
+            if let Some(smallest) = class.better_example(self.sets, class.products) {
                 let (wanted, states) = (self.sets.single(&smallest), self.verdicts.states);
                 self.answered = self.sets.complement(wanted);
                 self.settle()?;
@@ -193,7 +191,11 @@ impl Hunt<'_> {
         let legs = path.iter().map(|&edge| graph.retrace(traced, edge)).collect::<Result<_, _>>()?;
         let candidate = Candidate::new(legs, loop_leg);
         let replay::Solution { script, finer } = replay::solve(self.subject, &candidate, &self.precision);
-        let run = script.map(|script| script.replay(self.subject, self.control)).transpose()?.flatten();
+        let mut ending = candidate.records.last().and_then(|record| record.ending);
+        let may_be_shown = ending == Some(Ending::TooWide)
+            || self.verdicts.class(verdict_of(ending, self.violation)).better_example(self.sets, products).is_some();
+        let run =
+            script.map(|script| script.replay_noting(self.subject, self.control, may_be_shown)).transpose()?.flatten();
         let Some(mut run) = run else {
             if let Some(finer) = finer {
                 return Err(Stop::Refine(finer));
@@ -201,7 +203,6 @@ impl Hunt<'_> {
             self.stuck = self.sets.or(self.stuck, products);
             return Ok((products, false));
         };
-        let mut ending = candidate.records.last().and_then(|record| record.ending);
         if ending == Some(Ending::TooWide) {
             match (run.ended, finer.filter(|finer| finer.erase == self.precision.erase)) {
                 (Some((fault @ (Ending::OutsideMemory | Ending::Illegal), _)), _) => ending = Some(fault),

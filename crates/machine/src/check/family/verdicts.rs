@@ -23,8 +23,13 @@ pub struct Verdicts {
     pub assumptions: Vec<String>,
 }
 
-pub(super) fn size(product: &[bool]) -> usize {
-    product.iter().filter(|&&selected| selected).count()
+impl Class {
+    /// The smallest of these products, if it is smaller than the example.
+    pub(super) fn better_example(&self, sets: &Diagrams, products: Bdd) -> Option<Vec<bool>> {
+        let size = |product: &[bool]| product.iter().filter(|&&selected| selected).count();
+        sets.smallest(products)
+            .filter(|smallest| self.example.as_ref().is_none_or(|(known, _)| size(smallest) < size(known)))
+    }
 }
 
 impl Verdicts {
@@ -38,11 +43,12 @@ impl Verdicts {
 
     /// Gives products a verdict. `outcome` is true of each of them, and is called only if it is needed.
     pub fn record(&mut self, sets: &mut Diagrams, products: Bdd, verdict: Verdict, outcome: impl FnOnce() -> Outcome) {
-        let Some(smallest) = sets.smallest(products).filter(|_| verdict != Verdict::Holds) else { return };
-        let class = self.class(verdict);
-        class.products = sets.or(class.products, products);
-        if class.example.as_ref().is_none_or(|(known, _)| size(&smallest) < size(known)) {
-            class.example = Some((smallest, outcome()));
+        if verdict != Verdict::Holds {
+            let class = self.class(verdict);
+            class.products = sets.or(class.products, products);
+            if let Some(smallest) = class.better_example(sets, products) {
+                class.example = Some((smallest, outcome()));
+            }
         }
     }
 }
