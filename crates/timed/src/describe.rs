@@ -36,9 +36,9 @@ impl Network {
         let process = &self.processes[process as usize];
         let edge = &process.edges[edge as usize];
         let selected = edge.origin.selected.iter().map(|(name, value)| format!("{name} = {value}"));
-        let sync = match &edge.sync {
-            &Sync::Send(Expr::Constant(channel)) => Some(format!("{}!", self.channels[channel as usize].name)),
-            &Sync::Receive(Expr::Constant(channel)) => Some(format!("{}?", self.channels[channel as usize].name)),
+        let sync = match edge.sync {
+            Sync::Send(Expr::Constant(channel)) => Some(format!("{}!", self.channels[channel as usize].name)),
+            Sync::Receive(Expr::Constant(channel)) => Some(format!("{}?", self.channels[channel as usize].name)),
             _ => Some(edge.origin.sync.clone()).filter(|sync| !sync.is_empty()),
         };
         Action {

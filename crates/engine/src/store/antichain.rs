@@ -16,6 +16,7 @@ const SUMMARY_WORDS: usize = size_of::<Summary>() / 8;
 /// An entry is a summary, then the indices of a region and its node.
 pub const ENTRY_WORDS: usize = SUMMARY_WORDS + 1;
 const TOP_BITS: u64 = 0x8000_8000_8000_8000;
+const LOW_BITS: u64 = TOP_BITS >> 15;
 
 #[derive(Clone, Copy)]
 struct Entry {
@@ -42,13 +43,20 @@ impl Entry {
     }
 }
 
-/// Whether one summary is at or above the other throughout. A borrow clears the top bit of a number that is below.
-#[inline(always)]
-fn are_ordered(first: &[u64; SUMMARY_WORDS], second: &[u64; SUMMARY_WORDS]) -> bool {
-    let dominates = |high: &[u64], low: &[u64]| {
-        high.iter().zip(low).fold(TOP_BITS, |all, (high, low)| all & ((high | TOP_BITS) - low)) == TOP_BITS
-    };
-    dominates(first, second) | dominates(second, first)
+/// The last entry whose summary is at or above this one throughout, or at or below it. A borrow clears the top bit of a
+/// number. Inlined, the loop would lose its registers to the search around it.
+#[inline(never)]
+fn last_ordered(entries: &[[AtomicU64; ENTRY_WORDS]], summary: [u64; SUMMARY_WORDS]) -> Option<usize> {
+    let raised = summary.map(|word| word | TOP_BITS);
+    entries.iter().rposition(|entry| {
+        let (mut at_least, mut above) = (TOP_BITS, 0);
+        for (raised, stored) in raised.iter().zip(entry) {
+            let difference = raised - stored.load(Relaxed);
+            at_least &= difference;
+            above |= difference - LOW_BITS;
+        }
+        at_least == TOP_BITS || above & TOP_BITS == 0
+    })
 }
 
 /// Entries, after one that holds their number and the room for them.
@@ -158,11 +166,10 @@ impl<M: Model> Inserter<'_, M> {
         let (mut list, summary) = (List::at(&store.lists, *head & !LIST), self.summary(region));
         let entries = list.entries();
         self.local.victims.clear();
-        for (position, words) in entries.iter().enumerate().rev() {
-            let entry = Entry::read(words);
-            if !are_ordered(&summary, &entry.summary) {
-                continue;
-            }
+        let mut unseen = entries;
+        while let Some(position) = last_ordered(unseen, summary) {
+            unseen = &entries[..position];
+            let (words, entry) = (&entries[position], Entry::read(&entries[position]));
             let inclusion = self.model.compare(self.scratch, region, store.regions.get(entry.region));
             if inclusion.covered {
                 // A region that has covered one is likely to cover the next, so it moves towards the start of the scan.

@@ -108,7 +108,7 @@ impl Printer {
     pub fn finish(self, outputs: &Outputs, baseline: Option<Report>, report: &mut Report) -> Result<(), Failure> {
         self.failure.map_or(Ok(()), Err)?;
         baseline.inspect(|baseline| report.compare(baseline));
-        Ok(outputs.finish(report)?)
+        outputs.finish(report)
     }
 
     fn print(&mut self, write: impl FnOnce(&mut Vec<u8>) -> std::io::Result<()>) {

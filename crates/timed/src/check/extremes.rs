@@ -236,7 +236,7 @@ impl<'j, 'a: 'j> Judge<'j, 'a> {
         if *proved == Extent::Infinite {
             return match self.unbounded(subject, mark) {
                 Ok(witness) => Progress::Exact(measurement(Some(proved)), Some(witness)),
-                Err(progress) => progress,
+                Err(progress) => *progress,
             };
         }
         if sign < 0 && subject.is_beyond_ceiling(proved) {
@@ -260,9 +260,9 @@ impl<'j, 'a: 'j> Judge<'j, 'a> {
     }
 
     /// A run that shows a clock to have no bound, or else what to try next.
-    fn unbounded(&mut self, subject: &Subject<'_>, mark: Mark) -> Result<Witness, Progress> {
+    fn unbounded(&mut self, subject: &Subject<'_>, mark: Mark) -> Result<Witness, Box<Progress>> {
         let (Gauge::Clock(clock), Some(trial)) = (subject.gauge, self.trial(subject, mark)) else {
-            return Err(subject.unmet(None, None));
+            return Err(subject.unmet(None, None).into());
         };
         if let Some((Extent::Infinite, witness)) = trial.clock(clock, 1, &Extent::Infinite) {
             return Ok(witness);
@@ -271,11 +271,8 @@ impl<'j, 'a: 'j> Judge<'j, 'a> {
         // Unless a real run gets to the ceiling, it is the zones that are too coarse.
         let is_real = trial.clock(clock, 1, &ceiling).is_some_and(|(shown, _)| shown >= ceiling);
         trial.pump(clock).ok_or_else(|| {
-            if is_real || subject.ceiling < self.space.largest.max(8) * 64 {
-                subject.raised()
-            } else {
-                subject.unmet(None, None)
-            }
+            let may_rise = is_real || subject.ceiling < self.space.largest.max(8) * 64;
+            Box::new(if may_rise { subject.raised() } else { subject.unmet(None, None) })
         })
     }
 
