@@ -103,7 +103,11 @@ impl Checker {
     }
 
     fn refinement<'a>(&self, control: &'a Control) -> Refinement<'a> {
-        Refinement::new(Precision::new(!self.options.unreduced, self.firmware.chip.timing.exact), control)
+        let precision = Precision::new(!self.options.unreduced, self.firmware.chip.timing.exact);
+        Refinement::new(
+            Precision { skips_delays: precision.erase && !self.flow().delays.is_empty(), ..precision },
+            control,
+        )
     }
 
     fn flow(&self) -> &Flow {
@@ -230,9 +234,12 @@ impl Checker {
                 control.briefly(control.elapsed() - began, || self.overflows(subject, first, refinement));
         }
         let Some(findings) = findings else { return Ok((outcome, None)) };
-        let states = refinement.states;
+        let (states, has_skipped) = (refinement.states, refinement.precision.skips_delays);
         for (index, stack) in self.stacks.iter().enumerate() {
-            let (depth, is_exact) = self.worst_depth(index, findings.deepest[index].load(Relaxed), refinement);
+            let mut attain = || self.worst_depth(index, findings.deepest[index].load(Relaxed), refinement);
+            // A run to the worst depth may have to sit through delays that the proof has skipped.
+            let (depth, is_exact) =
+                if has_skipped { control.briefly(control.elapsed() - began, attain) } else { attain() };
             let bytes = format!("{}{depth} bytes", if is_exact { "" } else { "at most " });
             let text = if index == 0 && !self.knows_stack_limit {
                 bytes
@@ -273,11 +280,12 @@ impl Checker {
     /// First looks for a loop that never restarts the watchdog, which needs no counting; then counts.
     fn watchdog(&self, refinement: &mut Refinement<'_>) -> Checked {
         let watch = Watch { overflow: true, reset: true, ..Watch::default() };
+        let mut ever_waits = true;
         if let Some(waiting) = self.firmware.chip.view("watchdog_waiting").filter(|_| !refinement.precision.timed) {
             let subject = self.subject(std::slice::from_ref(waiting), watch);
             refinement.precision.events = false;
             // A run that overflows its stack has too many ways to unfold for the search for loops.
-            let ever_waits = match refinement.conclude(&subject, Target::Faults)? {
+            ever_waits = match refinement.conclude(&subject, Target::Faults)? {
                 conclusion @ Conclusion::Found(_) => return Ok(self.explain(&subject, conclusion, None)),
                 Conclusion::Exhausted(findings) => findings.labels.load(Relaxed) & 1 == 1,
                 _ => true,
@@ -290,7 +298,8 @@ impl Checker {
                 return Ok(self.explain(&subject, conclusion, Some(Ending::Reset)));
             }
         }
-        (refinement.precision.events, refinement.precision.timed) = (true, true);
+        refinement.precision.events = true;
+        refinement.precision.timed |= ever_waits;
         let subject = self.subject(&[], watch);
         let conclusion = refinement.conclude(&subject, Target::Faults)?;
         Ok(self.explain(&subject, conclusion, Some(Ending::Reset)))

@@ -65,10 +65,15 @@ impl<'a> Refinement<'a> {
                 plain: Abstraction::new(subject, false),
                 traced: OnceLock::new(),
             });
+        self.precision.skips_delays &= !self.precision.timed && !matches!(target, Target::Starvation(_));
         let mut round = Round { subject, codes, target, gap: None };
         let conclusion = engine::refine(self.control, self.precision.clone(), |precision| {
             self.precision = precision;
             match self.attempt(&mut round) {
+                // A run that is not real has most likely left a delay too early.
+                Ok(Attempt::Refine(_) | Attempt::Done(Conclusion::Imprecise)) if self.precision.skips_delays => {
+                    Attempt::Refine(Precision { skips_delays: false, ..self.precision.clone() })
+                }
                 Ok(Attempt::Refine(finer)) => Attempt::Refine(finer),
                 Ok(Attempt::Done(conclusion)) => Attempt::Done(Ok(conclusion)),
                 Err(limit) => Attempt::Done(Err(limit)),

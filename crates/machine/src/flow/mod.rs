@@ -3,6 +3,7 @@
 //! It need not be right. A cell that is wrongly called dead becomes unknown, which only adds runs; the replay notices,
 //! and the search starts again without erasing.
 
+mod delays;
 pub mod locals;
 mod summary;
 
@@ -25,6 +26,8 @@ pub struct Flow {
     pub live: Vec<Cells>,
     /// If the chip has a frame pointer: its cell, and per slot the locals that are dead after it.
     pub dead_locals: Option<(usize, Vec<locals::Locals>)>,
+    /// By the slot at which a loop that only passes time starts: its counters.
+    pub delays: HashMap<usize, Cells>,
     summaries: Vec<Option<Summary>>,
     stack_pointer: Cells,
     /// The stack pointer is a variable of its own, not one of the cells.
@@ -53,6 +56,7 @@ impl Flow {
             cells,
             live: Vec::new(),
             dead_locals: None,
+            delays: HashMap::new(),
             summaries,
             stack_pointer: 0,
             has_own_stack_pointer: !own.is_empty(),
@@ -62,6 +66,7 @@ impl Flow {
         let frame = chip.view("frame_pointer").map(|view| flow.cells_in(&program.effects_of(view).reads));
         let frame = frame.filter(|cells| cells.is_power_of_two()).map(|cells| cells.ilog2() as usize);
         flow.dead_locals = frame.map(|frame| (frame, flow.find_dead_locals(firmware, &mut summariser, frame)));
+        flow.delays = flow.find_delays(firmware);
         flow
     }
 

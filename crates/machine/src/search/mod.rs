@@ -33,6 +33,8 @@ pub struct Precision {
     pub digits: u32,
     pub erase: bool,
     pub merge: bool,
+    /// A loop that only passes time may go round any number of times.
+    pub skips_delays: bool,
     /// Long countdowns are counted.
     pub timed: bool,
     /// Events that run no handler can happen.
@@ -49,6 +51,7 @@ impl Precision {
             digits: 0,
             erase: reduce,
             merge: reduce,
+            skips_delays: false,
             timed,
             events: true,
             samples: Vec::new(),

@@ -361,7 +361,10 @@ impl<'a> Stepper<'a> {
         let subject = self.search.subject;
         let Some(slot) = subject.firmware.slot(pc).filter(|_| self.search.precision.erase) else { return };
         let abstraction = self.abstraction;
-        let patches = self.erasures[slot].get_or_insert_with(|| abstraction.erasure(!subject.flow.live[slot]));
+        let skips_delays = self.search.precision.skips_delays;
+        let counters = || subject.flow.delays.get(&slot).filter(|_| skips_delays).map_or(0, |&cells| cells);
+        let patches =
+            self.erasures[slot].get_or_insert_with(|| abstraction.erasure(!subject.flow.live[slot] | counters()));
         for &(word, bits, unknown) in patches.iter() {
             self.machine.space.words[word] = self.machine.space.words[word] & !bits | unknown;
         }

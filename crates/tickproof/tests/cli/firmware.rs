@@ -278,3 +278,24 @@ fn plain_c_runs_on_rv32() {
         assert_eq!(run.status, status, "{run:?}");
     }
 }
+
+#[test]
+fn long_delays_cost_a_proof_nothing_and_a_run_counts_them_out() {
+    let folder = Folder::new();
+    folder.write(
+        "blink.c",
+        "#include <avr/interrupt.h>\n#include <util/delay.h>\nvolatile char due; ISR(INT0_vect) { due = 1; }
+        int main(void) { EIMSK = 1; sei(); for (;;) { _delay_ms(PAUSE); if (due) PORTB ^= 32; due = 0; } }",
+    );
+    let check = |pause: u32, property: &str| {
+        let line = format!(
+            "check blink.c --mcu atmega328p --cflags '-DF_CPU=16000000 -DPAUSE={pause}' -p '{property}' --json"
+        );
+        folder.line(&line).results().unwrap().remove(0)
+    };
+    let proof = check(5000, "[] (PORTB <= 32)");
+    assert!(proof["verdict"] == "holds" && proof["states"].as_u64() < Some(2000), "{proof}");
+    assert_eq!(check(5000, "no-watchdog-reset")["verdict"], "holds");
+    assert_eq!(check(1, "[] (PORTB == 0)")["verdict"], "violated");
+    assert_eq!(check(1, "[] <> (due == 0 || in(__vector_1))")["verdict"], "holds");
+}
