@@ -5,6 +5,7 @@ mod firmware;
 mod liveness;
 mod queries;
 mod reach;
+mod report;
 mod rtos;
 mod rules;
 mod spin;
@@ -31,6 +32,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("rtos", rtos::run),
     ("families", families::run),
     ("rules", rules::run),
+    ("report", report::run),
 ];
 
 #[derive(clap::Args)]

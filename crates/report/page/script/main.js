@@ -7,6 +7,7 @@ import { assumptionList, badge, commandLine, cost, gist, heading, resultPage, st
 /** @type {Data} */
 const data = JSON.parse(document.getElementById("data")?.textContent ?? "");
 const { results, checks, changes, tables, inputs, version } = data.report;
+document.getElementById("data")?.remove();
 const content = html("main", { tabindex: -1 });
 /** @type {(key: string) => boolean} */
 let pressInTrace = () => false;

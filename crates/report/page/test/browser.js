@@ -91,6 +91,25 @@ inPage("a propagation moves through the tree, and round its loop", "out.html", a
   assert.deepEqual(await texts(".fires .name, .written .name"), ["two: Item"]);
 });
 
+inPage("a task set has its bars and its Gantt chart", "out.html", async ({ page, texts, open }) => {
+  assert.match((await texts(".limits tbody tr")).join(), /brakemissed,radio4,100 us40,000 us35,900 us/);
+  await open("deadline(brake)");
+  assert.deepEqual(await texts(".gantt .name"), ["brake", "radio", "logger", "kernel"]);
+  assert.deepEqual(await texts(".gantt .blocked + text"), ["waits for flash, which logger holds"]);
+  for (const part of ["rect.kernel", "rect.late", ".release", ".miss"])
+    assert.ok(await page.locator(`.gantt ${part}`).count(), part);
+  await page.locator(".gantt svg").click({ position: { x: 50, y: 10 } });
+  assert.match((await texts("output")).join(), /^Step 0 /);
+});
+
+inPage("a family shows each failing combination on its tree", "out.html", async ({ page, texts, open }) => {
+  await open("Fuse");
+  assert.deepEqual(await texts(".headline"), ["5 of 8 products fail"]);
+  await page.getByRole("button", { name: "Fan and Boost" }).click();
+  assert.deepEqual(await texts(".node.with text"), ["Fan ✓", "Boost ✓"]);
+  assert.match((await texts(".source .lit")).join(), /fail;/);
+});
+
 inPage("a long trace is folded, and only its visible rows exist", "long.html", async ({ page, texts, open, press }) => {
   await open("E<>");
   assert.match((await texts(".fold")).join(), /99,998 more times/);

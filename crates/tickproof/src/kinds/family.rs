@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use engine::Control;
 use family::{FeatureModel, Files, Modules, Program, Question, Space, Spec, Target};
 use machine::{BUILT_IN_PROPERTIES, Checker, Property};
-use outcome::Outcome;
+use outcome::{Finding, Outcome, Verdict};
 use serde::Deserialize;
 use syntax::{Diagnostic, Diagnostics, SourceId, Sources, Span};
 use toml::Spanned;
@@ -116,6 +116,8 @@ impl Family {
 struct FamilyJob {
     space: Space,
     questions: Vec<Question>,
+    /// Which products a preprocessor family's image stands for depends on headers that loading does not record.
+    is_reusable: bool,
 }
 
 pub fn load(request: &Request, inputs: &mut Inputs) -> Result<Box<dyn Job>, Diagnostics> {
@@ -167,7 +169,7 @@ pub fn load(request: &Request, inputs: &mut Inputs) -> Result<Box<dyn Job>, Diag
             questions.push(Question { unbuilt: built.unbuilt, ..question });
         }
     }
-    Ok(Box::new(FamilyJob { space, questions }))
+    Ok(Box::new(FamilyJob { space, questions, is_reusable: modules.is_some() }))
 }
 
 /// A file with `--features`.
@@ -183,7 +185,7 @@ pub fn load_encoded(request: &Request, patterns: &str, inputs: &mut Inputs) -> R
     let texts = if request.properties.is_empty() { &[DEFAULT_PROPERTY.into()][..] } else { &request.properties };
     let questions =
         texts.iter().map(|text| question((text.trim(), None), None, std::slice::from_ref(&program), request, inputs));
-    Ok(Box::new(FamilyJob { space, questions: questions.collect::<Result<_, _>>()? }))
+    Ok(Box::new(FamilyJob { space, is_reusable: false, questions: questions.collect::<Result<_, _>>()? }))
 }
 
 /// A property is put only to the programs that have the variables it names.
@@ -194,6 +196,7 @@ fn question(
     request: &Request,
     inputs: &mut Inputs,
 ) -> Result<Question, Diagnostics> {
+    programs.iter().for_each(|program| inputs.depend_on_image(&program.firmware.image));
     let (sources, mut diagnostics, mut misfit) = (&mut inputs.sources, Diagnostics::default(), None);
     let place = spec.map(|spec| spec.span).or(span).map(|span| super::place(sources, span));
     let source = sources.add(
@@ -236,6 +239,18 @@ fn question(
 
 impl Job for FamilyJob {
     fn check(&self, sources: &Sources, control: &Control, emit: &mut dyn FnMut(Outcome)) {
-        self.questions.iter().for_each(|question| emit(question.answer(self.space.clone(), sources, control)));
+        for question in &self.questions {
+            let mut outcome = question.answer(self.space.clone(), sources, control);
+            if outcome.verdict == Verdict::Violated && BUILT_IN_PROPERTIES.contains(&outcome.property.as_str()) {
+                outcome
+                    .findings
+                    .push(Finding::unlisted("in a family, only the first fault of each product is looked for"));
+            }
+            emit(outcome);
+        }
+    }
+
+    fn is_reusable(&self) -> bool {
+        self.is_reusable
     }
 }

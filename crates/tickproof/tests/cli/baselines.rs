@@ -138,3 +138,63 @@ fn rules_list_every_culprit_in_small_and_large_trees() {
     folder.line("check a.rules -p in-range --save old.json");
     assert_eq!(folder.line("check a.rules -p in-range --baseline old.json").status, 3);
 }
+
+/// A heater that fails where its features, worth 1, 2 and 4, add up to more than `most`.
+pub fn write_family(folder: &Folder, most: &str) {
+    folder
+        .write("family.toml", "model = 'model.uvl'\nfeatures = 'features'\norder = ['Base', 'Fan', 'Boost', 'Turbo']");
+    folder.write(
+        "model.uvl",
+        "features\n\tHeater {abstract}\n\t\tmandatory\n\t\t\tBase\n\t\toptional\n\t\t\tFan\n\t\t\tBoost\n\t\t\tTurbo\n",
+    );
+    for feature in ["Base", "Fan", "Boost", "Turbo"] {
+        std::fs::create_dir_all(folder.path(&format!("features/{feature}"))).unwrap();
+    }
+    folder.write(
+        "features/Base/heater.c",
+        "int power(void) { return 0; }\nvoid drive(int watts) {}\nint main(void) { drive(power()); }",
+    );
+    folder.write(
+        "features/Base/Fuse.spec",
+        format!("automaton Fuse {{ before void drive(watts:int) {{ if (watts > {most}) {{ fail; }} }} }}"),
+    );
+    for (feature, watts) in [("Fan", 1), ("Boost", 2), ("Turbo", 4)] {
+        folder.write(
+            &format!("features/{feature}/heater.c"),
+            format!("int power(void) {{ return original() + {watts}; }}"),
+        );
+    }
+}
+
+#[test]
+fn a_family_is_compared_and_waived_by_its_failing_products() {
+    let folder = Folder::new();
+    let project =
+        "[[check]]\nfile = 'family.toml'\n[[check.waive]]\nproperty = 'Fuse'\nfinding = 'Turbo'\nreason = 'Not sold.'";
+    folder.write("tickproof.toml", project);
+    write_family(&folder, "3");
+    folder.line("check family.toml --save old.json");
+    assert_eq!(folder.line("check").status, 0);
+    assert!(folder.line("check").stdout.contains("reused"));
+    // The last limit lets as many products fail as before, but others.
+    for (most, status, words) in
+        [("5", 0, "fewer products fail"), ("2", 1, "products fail that did not"), ("4 || watts == 1", 1, "-> 4 of 8")]
+    {
+        write_family(&folder, most);
+        let run = folder.line("check family.toml --baseline old.json");
+        assert!(run.status == status && run.stdout.contains(words), "{run:?}");
+        assert_eq!(folder.line("check").status, 1);
+    }
+}
+
+#[test]
+fn a_response_time_that_grows_is_listed_until_it_misses() {
+    let folder = Folder::new();
+    let against = |cost: u32, option: &str| {
+        folder.write("a.rtos", format!("task t priority 1 period 10 deadline 5 {{ run {cost}; }}"));
+        folder.line(&format!("check a.rtos {option} old.json"))
+    };
+    against(3, "--save");
+    expect(against(4, "--baseline"), 0, &["changed    deadline(t): worst response time 3 -> worst response time 4"]);
+    expect(against(6, "--baseline"), 1, &["regression deadline(t): holds -> violated"]);
+}

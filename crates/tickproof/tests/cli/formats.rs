@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::baselines::write_family;
 use crate::support::{BINARY, Folder, Run, in_project};
 
 /// Debian's, which has the package that scripts/test installs.
@@ -21,6 +22,8 @@ check = [
     { name = "watchdog", file = "watchdog.xta", queries = "watchdog.q" },
     { name = "firmware", file = "dimmer.c", options = "--mcu atmega328p -p '[] (OCR1A <= 300)'" },
     { name = "rules", file = "three-nodes.rules" },
+    { name = "tasks", file = "inversion.rtos" },
+    { name = "family", file = "family.toml" },
 ]
 "#;
 
@@ -29,6 +32,7 @@ fn every_format_for_every_kind() {
     let folder = Folder::new();
     folder.line("example all");
     folder.write("tickproof.toml", PROJECT);
+    write_family(&folder, "2");
     let run = folder.line("check --save out.json --sarif out.sarif --junit out.xml --vcd out.vcd --report out.html");
     assert_eq!(run.status, 1, "{run:?}");
     let results =
@@ -66,6 +70,7 @@ fn every_format_for_every_kind() {
     succeed(&folder, "vcd2fst", &["out.vcd", "out.fst"]);
     let waves = succeed(&folder, "fst2vcd", &["out.fst"]);
     assert_eq!(waves.matches("$scope").count(), results.iter().filter(|result| !result["trace"].is_null()).count());
+    assert!(waves.contains("sblocked ") && waves.contains("#1600000\n"));
     let (before, after) = waves.split_once("#40000000\n").unwrap();
     assert!(before.contains(&format!("b{:064b} ", 511)) && !before.contains("sFired ") && after.contains("sFired "));
 
