@@ -87,7 +87,12 @@ function play(box, run, drawings, folds, extra) {
   const loop = loopStart !== null && loopStart < last && `The steps from ${figure(loopStart + 1)} on repeat for ever.`;
   fill(
     box,
-    (ending || loop) && html("p", { class: "ending" }, prose([loop, ending].filter(Boolean).join(" "))),
+    (ending || loop) &&
+      html(
+        "p",
+        { class: "ending" },
+        prose([loop || (ending && `Step ${figure(last)}:`), ending].filter(Boolean).join(" ")),
+      ),
     html("div", { class: "controls" }, buttons, player, slider, status, extra),
     html(
       "div",

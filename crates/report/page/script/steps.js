@@ -58,13 +58,16 @@ export function stepsView(run, folds, go) {
       );
     }
     const [what, changes] = describeStep(run, row);
+    // A row has room for only the ends of a deep tree's paths.
+    const fit = (/** @type {string} */ text) =>
+      run.trace.tree ? text.replace(/(?:[\w[\]]+\.){2,}([\w[\]]+[.:])/g, "…$1") : text;
     const loops = run.trace.loop_start !== null && row > run.trace.loop_start;
     return html(
       "div",
       { class: loops ? `${style} loops` : style, title: `${what}\n${changes}`, click: () => go(row) },
       html("span", {}, `${row}`),
-      html("b", {}, what),
-      html("small", {}, changes),
+      html("b", {}, fit(what)),
+      html("small", {}, fit(changes)),
     );
   };
   const draw = () => {

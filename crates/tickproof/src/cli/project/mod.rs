@@ -86,6 +86,10 @@ impl Waiver {
 
     /// A waiver without a finding is for a property that has none, so it cannot hide a new one.
     fn applies_to(&self, outcome: &Outcome) -> bool {
+        // Failing products that are too many to put in a formula have nothing to be known by.
+        if outcome.products.as_ref().is_some_and(|all| all.combinations.is_empty() && all.violating != all.checked) {
+            return false;
+        }
         let identities = identities(outcome);
         self.is_for(outcome) && self.finding.as_ref().map_or(identities.is_empty(), |id| identities.contains(&id))
     }
