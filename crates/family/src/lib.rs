@@ -7,6 +7,7 @@
 pub mod encoded;
 mod model;
 mod modules;
+mod order;
 pub mod preprocessor;
 mod program;
 mod question;

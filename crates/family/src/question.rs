@@ -11,6 +11,8 @@ use syntax::Sources;
 use crate::program::{Program, in_parallel};
 use crate::space::Space;
 
+const LONGEST_NOTED_FORMULA: usize = 200;
+
 #[derive(Default)]
 pub struct Question {
     pub text: String,
@@ -89,7 +91,8 @@ fn conclude(space: &mut Space, verdicts: Verdicts) -> Outcome {
     let mut tell = |space: &mut Space, set: Bdd, what: &str| {
         if !set.is_empty() {
             let (count, (when, _)) = (space.sets.count(set), space.describe(set, checked));
-            notes.push(format!("{count} of the products {what}: {when}."));
+            let when = if when.len() <= LONGEST_NOTED_FORMULA { format!(", when {when}") } else { String::new() };
+            notes.push(format!("{count} of the products {what}{when}."));
         }
     };
     let unconfirmed = || (Vec::new(), unknown("the search found runs that it can neither replay nor rule out"));

@@ -9,6 +9,7 @@ use solve::bdd::{Bdd, Diagrams};
 use syntax::{Diagnostic, Result, Span};
 
 use crate::model::{FeatureModel, Formula};
+use crate::order;
 
 /// A longer formula helps nobody.
 const MAX_TERMS: usize = 64;
@@ -24,42 +25,41 @@ pub struct Space {
     feature_of: Vec<usize>,
 }
 
-/// The features down the tree. Of two siblings, the one with the feature that is composed last comes first, since
-/// a variable near the top is the cheapest to add to a set.
-fn variable_order(model: &FeatureModel, composed: &[usize]) -> Vec<usize> {
-    let count = model.features.len();
-    let (mut rank, mut children) = (vec![0; count + 1], vec![Vec::new(); count + 1]);
-    composed.iter().zip(1..).for_each(|(&feature, position)| rank[feature] = position);
-    for (index, feature) in model.features.iter().enumerate().rev() {
-        let parent = feature.parent.unwrap_or(count);
-        rank[parent] = rank[parent].max(rank[index]);
-        children[parent].push(index);
-    }
-    let (mut order, mut work) = (Vec::new(), vec![count]);
-    while let Some(feature) = work.pop() {
-        order.extend((feature < count).then_some(feature));
-        children[feature].sort_by_key(|&child| rank[child]);
-        work.extend(&children[feature]);
-    }
-    order
-}
+/// The model's own order is given up past this many nodes, and the last one past the second.
+const NODE_BUDGETS: [usize; 2] = [1 << 20, 1 << 24];
+/// Finding an order takes time that grows with the square of the features.
+const MAX_REORDERED: usize = 20_000;
 
 impl Space {
     /// `composed` are features in the order of their composition. It is an error if there is no product.
     pub fn new(model: FeatureModel, composed: &[usize]) -> Result<Self> {
-        let feature_of = variable_order(&model, composed);
-        let mut variable_of = vec![0; feature_of.len()];
-        feature_of.iter().enumerate().for_each(|(variable, &feature)| variable_of[feature] = variable);
-        let mut sets = Diagrams::new(feature_of.len());
-        let mut constraints: Vec<_> =
-            model.constraints.iter().map(|(span, formula)| (*span, formula.to_set(&mut sets, &variable_of))).collect();
-        constraints.sort_by_key(|&(_, set)| Reverse(sets.split(set).0));
-        let valid = constraints.iter().fold(Bdd::ALL, |all, &(_, set)| sets.and(set, all));
-        if sets.is_full() {
+        let mut space = Self::in_order(order::by_tree(&model, composed), &[], model, NODE_BUDGETS[0])?;
+        if space.sets.is_full() && space.feature_of.len() <= MAX_REORDERED {
+            let (order, forced) = order::by_constraints(&space.model);
+            space = Self::in_order(order, &forced, space.model, NODE_BUDGETS[1])?;
+        }
+        if space.sets.is_full() {
             return Err(Diagnostic::plain(
                 "the feature model is too entangled: its products do not fit in a decision diagram",
             ));
-        } else if valid.is_empty() {
+        }
+        space.sets.set_budget(usize::MAX);
+        Ok(space)
+    }
+
+    /// Every product has the `forced` values.
+    fn in_order(feature_of: Vec<usize>, forced: &[(usize, bool)], model: FeatureModel, budget: usize) -> Result<Self> {
+        let mut variable_of = vec![0; feature_of.len()];
+        feature_of.iter().enumerate().for_each(|(variable, &feature)| variable_of[feature] = variable);
+        let mut sets = Diagrams::new(feature_of.len());
+        sets.set_budget(budget);
+        let mut constraints: Vec<_> =
+            model.constraints.iter().map(|(span, formula)| (*span, formula.to_set(&mut sets, &variable_of))).collect();
+        constraints.sort_by_key(|&(_, set)| Reverse(sets.split(set).0));
+        let forced = sets.with(Bdd::ALL, forced.iter().map(|&(feature, value)| (variable_of[feature], value)));
+        let valid = constraints.iter().fold(forced, |all, &(_, set)| sets.and(set, all));
+        if valid.is_empty() && !sets.is_full() {
+            sets.set_budget(usize::MAX);
             let conflict = conflict(&mut sets, constraints);
             let error = Diagnostic::error(
                 conflict[conflict.len() - 1],
@@ -120,12 +120,19 @@ impl Space {
 
     /// A formula that is true of `set` and of nothing else in `universe`, and its terms.
     pub(crate) fn describe(&mut self, set: Bdd, universe: Bdd) -> (String, Vec<Vec<Literal>>) {
-        let mut avoided: Vec<_> = (0..self.feature_of.len()).rev().collect();
-        avoided.sort_by_key(|&feature| !self.model.features[feature].is_abstract);
-        avoided.iter_mut().for_each(|feature| *feature = self.variable_of[*feature]);
+        // Of features that can stand for each other, the earliest or the latest may give the plainer formula.
+        let mut avoided = [0, 1].map(|_| (0..self.feature_of.len()).collect::<Vec<_>>());
+        avoided[0].reverse();
+        for features in &mut avoided {
+            features.sort_by_key(|&feature| !self.model.features[feature].is_abstract);
+            features.iter_mut().for_each(|feature| *feature = self.variable_of[*feature]);
+        }
         let others = self.sets.without(universe, set);
         let [terms, opposite] = [set, others].map(|set| {
-            let mut terms = self.sets.cover(set, universe, &avoided, MAX_TERMS)?;
+            let covers = avoided.iter().filter_map(|avoided| self.sets.cover(set, universe, avoided, MAX_TERMS));
+            let mut terms = covers.min_by_key(|terms| {
+                (terms.iter().flatten().count(), terms.iter().flatten().filter(|literal| !literal.1).count())
+            })?;
             terms.iter_mut().flatten().for_each(|literal| literal.0 = self.feature_of[literal.0]);
             terms.iter_mut().for_each(|term| term.sort_unstable());
             terms.sort_by_key(|term| (term.len(), term.clone()));

@@ -1,19 +1,20 @@
 //! A run of a family's image, told in the lines of C that it goes through.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 
-use outcome::{Place, Step, Trace};
+use outcome::{Step, Trace};
 use syntax::Sources;
 
-fn line_at<'a>(sources: &'a Sources, place: &Place) -> Option<&'a str> {
-    let source =
-        sources.iter().find(|source| source.name.trim_start_matches("./") == place.file.trim_start_matches("./"))?;
-    source.text.lines().nth((place.line as usize).checked_sub(1)?).map(str::trim)
+/// A compiler may spell a path otherwise than it was given.
+fn identity(file: &str) -> PathBuf {
+    std::fs::canonicalize(file).unwrap_or_else(|_| file.into())
 }
 
 /// Each step shows its line for its instruction, and its file's feature as its actor. What the runtime does belongs to
 /// the step that called it, and a call that merely passes through a feature that `product` lacks is left out.
 pub fn in_source_lines(trace: &mut Trace, sources: &Sources, owners: &HashMap<String, String>, product: &[String]) {
+    let by_identity: HashMap<_, _> = sources.iter().map(|source| (identity(&source.name), source)).collect();
     let mut steps: Vec<Step> = Vec::new();
     let loop_start = trace.loop_start;
     for (index, mut step) in std::mem::take(&mut trace.steps).into_iter().enumerate() {
@@ -31,7 +32,8 @@ pub fn in_source_lines(trace: &mut Trace, sources: &Sources, owners: &HashMap<St
             .and_then(|at| action.text[at..].split_inclusive(')').next())
             .unwrap_or("")
             .to_owned();
-        let owner = action.place.as_ref().and_then(|place| owners.get(place.file.trim_start_matches("./")));
+        let source = action.place.as_ref().and_then(|place| by_identity.get(&identity(&place.file)));
+        let owner = source.and_then(|source| owners.get(&source.name));
         if owner.is_some_and(|owner| !product.contains(owner)) && step.changes.is_empty() && loop_start != Some(index) {
             continue;
         }
@@ -49,8 +51,12 @@ pub fn in_source_lines(trace: &mut Trace, sources: &Sources, owners: &HashMap<St
             last.changes.extend(step.changes);
             continue;
         }
-        if let Some(line) = action.place.as_ref().and_then(|place| line_at(sources, place)) {
-            action.text = format!("{line}{input}");
+        let line = source
+            .zip(action.place.as_ref())
+            .and_then(|(source, place)| source.text.lines().nth((place.line as usize).checked_sub(1)?));
+        let call = action.text.split(['(', ')']).find(|part| part.starts_with("calls "));
+        if let Some(text) = line.or(call) {
+            action.text = format!("{}{input}", text.trim());
         }
         steps.push(step);
     }

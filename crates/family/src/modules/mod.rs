@@ -169,10 +169,7 @@ impl Modules {
         let fragments = self.fragments.iter().map(|fragment| (fragment.source, fragment.layer));
         let files = fragments.chain(self.specs.iter().map(|spec| (spec.span.source, spec.layer)));
         let names = |(source, layer): (SourceId, usize)| {
-            (
-                sources.get(source).name.trim_start_matches("./").into(),
-                model.features[self.layers[layer].feature].name.clone(),
-            )
+            (sources.get(source).name.clone(), model.features[self.layers[layer].feature].name.clone())
         };
         files.map(names).collect()
     }

@@ -36,6 +36,7 @@ pub struct Diagrams {
     unique: Vec<u32>,
     /// The operands and the result of some earlier choices.
     computed: Vec<[Bdd; 4]>,
+    budget: usize,
     is_full: bool,
 }
 
@@ -51,12 +52,18 @@ impl Diagrams {
             nodes: vec![leaf(Bdd::NONE), leaf(Bdd::ALL)],
             unique: vec![0; 1 << 12],
             computed: vec![[Bdd::NONE; 4]; 1 << 10],
+            budget: MAX_NODES,
             is_full: false,
         }
     }
 
     pub fn variables(&self) -> usize {
         self.nodes[0].variable as usize
+    }
+
+    /// Leaves room for this many nodes at most.
+    pub fn set_budget(&mut self, nodes: usize) {
+        self.budget = nodes.min(MAX_NODES);
     }
 
     /// Once there is no room for a node, every later result is meaningless.
@@ -94,7 +101,7 @@ impl Diagrams {
         if self.unique[at] != 0 {
             return Bdd(self.unique[at]);
         }
-        self.is_full |= self.nodes.len() + 1 == MAX_NODES;
+        self.is_full |= self.nodes.len() >= self.budget;
         if self.is_full {
             return Bdd::NONE;
         }

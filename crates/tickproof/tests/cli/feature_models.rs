@@ -52,6 +52,12 @@ fn kconfig_has_modules_hidden_symbols_and_sources() {
 }
 
 #[test]
+fn a_bool_choice_that_depends_on_a_module_still_has_a_member() {
+    let text = "config MODULES\n\tdef_bool y\nconfig BUS\n\tdef_tristate m\nchoice\n\tbool \"Mode\"\n\tdepends on BUS\nconfig FAST\n\ttristate \"Fast\"\nendchoice\n";
+    assert_eq!(products("Kconfig", text)["list"], json!([["MODULES", "BUS_MODULE", "FAST"]]));
+}
+
+#[test]
 fn a_model_without_products_names_just_its_conflict() {
     let message = refusal(
         "a.uvl",
@@ -59,6 +65,12 @@ fn a_model_without_products_names_just_its_conflict() {
     );
     assert!(message.contains("no product") && message.contains("A => B") && message.contains("!B"), "{message}");
     assert!(!message.contains("C | A"), "{message}");
+}
+
+#[test]
+fn a_model_in_a_bad_order_is_reordered() {
+    let pairs: String = (1..=40).map(|first| format!("-{first} {} -81 0\n", first + 40)).collect();
+    assert_eq!(products("a.cnf", &format!("p cnf 81 41\n81 0\n{pairs}"))["products"], 3_u64.pow(40).to_string());
 }
 
 #[test]

@@ -123,7 +123,9 @@ impl<'a> Parser<'a> {
                 let mut entry = Entry { keyword: keyword.text.replace("menuconfig", "config"), ..Entry::default() };
                 if let Some(&block) = self.open.last() {
                     let outer = &self.entries[block];
-                    (entry.depends, entry.visible) = (outer.depends.clone(), outer.visible.clone());
+                    // A choice's own conditions reach its members through its mode.
+                    entry.depends = if outer.keyword == "choice" { Vec::new() } else { outer.depends.clone() };
+                    entry.visible = outer.visible.clone();
                     entry.choice = if outer.keyword == "choice" { Some(block) } else { outer.choice };
                 }
                 match keyword.text {
