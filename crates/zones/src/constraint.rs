@@ -83,6 +83,12 @@ impl Constraint {
         Self { bound: Bound::below(self.bound.value()), ..self }
     }
 
+    /// Whether this is the other, or tighter.
+    #[inline]
+    pub fn implies(self, other: Self) -> bool {
+        (self.left, self.right) == (other.left, other.right) && self.bound <= other.bound
+    }
+
     /// What must hold before the assignments for this to hold after them.
     #[inline]
     pub fn before(mut self, assignments: &[Assignment]) -> Self {
@@ -130,7 +136,7 @@ fn raise_clocks(constraints: &[Constraint]) -> bool {
     let clocks = constraints.iter().map(|own| own.left.max(own.right)).max().unwrap_or(0) as usize + 1;
     let (mut few, mut many) = ([0; 32], vec![0; if clocks > 32 { clocks } else { 0 }]);
     let (values, steps) = (if clocks > 32 { &mut many[..] } else { &mut few[..] }, constraints.len() as i64 + 1);
-    for _ in 0..steps {
+    for _ in 0..steps.min(clocks as i64) {
         let mut is_settled = true;
         for &Constraint { left, right, bound } in constraints {
             let least = values[left as usize] - bound.value() * steps + i64::from(bound.is_strict());

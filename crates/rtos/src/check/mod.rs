@@ -18,7 +18,7 @@ use timed::Answer;
 use crate::Project;
 use crate::kernel;
 use crate::property::Property;
-use crate::task_set::{ObjectKind, Policy, Task, TaskSet};
+use crate::task_set::{Interval, ObjectKind, Policy, Task, TaskSet};
 use session::{Question, Session};
 
 /// How many more unfinished jobs are counted than any deadline allows: at first, and when that was too few.
@@ -227,10 +227,10 @@ fn assumptions(Project { set, kernel, .. }: &Project) -> Vec<String> {
         0 => "The timer interrupts only when a release or a timeout is due.".to_owned(),
         tick => format!("The timer interrupts every {}, and sleeps and timeouts end at a tick.", set.show(tick)),
     };
-    let cost = format!(
-        "Each syscall and interrupt takes from {} to {}.",
-        set.kernel_time.least,
-        set.show(set.kernel_time.most)
-    );
+    let cost = match set.kernel_time {
+        Interval { most: 0, .. } => "Syscalls and interrupts take no time.".to_owned(),
+        Interval { least, most } if least == most => format!("Each syscall and interrupt takes {}.", set.show(most)),
+        Interval { least, most } => format!("Each syscall and interrupt takes from {least} to {}.", set.show(most)),
+    };
     vec![format!("Kernel: {}; {policy}.", kernel.name), cost, timer, "Only runs on which time diverges count.".into()]
 }

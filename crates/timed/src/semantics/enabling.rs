@@ -183,17 +183,12 @@ impl Stepper<'_> {
     }
 }
 
-/// Whether the first constraint is the second, or tighter.
-fn implies(known: &Constraint, other: &Constraint) -> bool {
-    (known.left, known.right) == (other.left, other.right) && known.bound <= other.bound
-}
-
 impl Buffers {
     /// Adds the region to the ways out, and says whether one of them is now everywhere. A broadcast comes in a piece
     /// for each set of receivers, and neighbouring pieces that differ in one test are put together again.
     fn add_way_out(&mut self) -> bool {
         let Self { region, invariant, regions, spans, .. } = self;
-        region.retain(|own| own.decided() != Some(true) && !invariant.iter().any(|known| implies(known, own)));
+        region.retain(|own| own.decided() != Some(true) && !invariant.iter().any(|known| known.implies(*own)));
         while let Some(last) = spans.last().map(|span| span.range()).filter(|last| last.len() == region.len()) {
             let mut differences = (0..region.len()).filter(|&at| region[at] != regions[last.start + at]);
             match (differences.next(), differences.next()) {
@@ -216,7 +211,7 @@ impl Buffers {
             .filter(|limit| source.is_running(limit.left) && !source.is_running(limit.right))
             .peekable();
         let opens = |limit: &Constraint, span: &Span| {
-            self.regions[span.range()].iter().all(|own| implies(&!limit.interior(), own))
+            self.regions[span.range()].iter().all(|own| (!limit.interior()).implies(*own))
         };
         limits.peek().is_some()
             && limits.all(|limit| !limit.bound.is_strict() && self.spans.iter().any(|span| opens(limit, span)))

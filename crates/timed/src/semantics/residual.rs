@@ -119,6 +119,23 @@ impl Residual {
         if let Node::Junction { end, .. } = self.nodes[node] { end } else { node + 1 }
     }
 
+    fn implies(&self, constraint: Constraint) -> bool {
+        self.case.iter().any(|known| known.implies(constraint))
+    }
+
+    /// Whether the case plainly makes the node true. Splitting it again would multiply the cases for nothing.
+    fn is_implied(&self, node: usize) -> bool {
+        match self.nodes[node] {
+            Node::Leaf(constraint) => self.implies(constraint),
+            Node::Junction { is_all, end } => {
+                let mut members = std::iter::successors(Some(node + 1), |&member| {
+                    Some(self.after(member)).filter(|&next| next < end)
+                });
+                !is_all && members.any(|member| self.is_implied(member))
+            }
+        }
+    }
+
     fn search<V: View>(
         &mut self,
         disjoint: bool,
@@ -129,6 +146,8 @@ impl Residual {
         let (pending, assumed) = (self.pending.len(), self.case.len());
         let mut member = node + 1;
         match self.nodes[node] {
+            _ if self.is_implied(node) => self.search(disjoint, view, visit)?,
+            Node::Leaf(constraint) if self.implies(!constraint) => {}
             Node::Leaf(constraint) => {
                 self.case.push(constraint);
                 if view.meets(&self.case) {
