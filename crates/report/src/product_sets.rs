@@ -9,13 +9,15 @@ const ALL: usize = 1;
 /// Sets whose features come in very different orders can need more steps than anyone would wait for.
 const MOST_STEPS: usize = 2_000_000;
 
+type Choices<'a> = Vec<(&'a str, bool)>;
+
 struct Search<'a> {
     sets: [&'a ProductSet; 2],
     /// Per node of each set, the features that it and the nodes below it test.
     below: [Vec<HashSet<&'a str>>; 2],
     chosen: BTreeMap<&'a str, bool>,
     /// Pairs of references with no product between them, under those choices that still matter.
-    empty: HashSet<([usize; 2], Vec<(&'a str, bool)>)>,
+    empty: HashSet<([usize; 2], Choices<'a>)>,
 }
 
 fn features_below(set: &ProductSet) -> Option<Vec<HashSet<&str>>> {

@@ -149,6 +149,11 @@ impl<'a> Units<'a, '_> {
                     let folder = file.directory(header).and_then(|folder| self.text(unit, folder)).unwrap_or_default();
                     let path =
                         std::path::Path::new(&folder).join(self.text(unit, file.path_name()).unwrap_or_default());
+                    // A relative name starts where the compiler ran, which may since have moved to where we are.
+                    let home = self.units[unit]
+                        .comp_dir
+                        .map(|home| std::path::Path::new(&*home.to_string_lossy()).join(&path));
+                    let path = home.filter(|built| built.exists()).unwrap_or(path);
                     let here = std::env::current_dir().unwrap_or_default();
                     self.debug.files.push(path.strip_prefix(here).unwrap_or(&path).display().to_string());
                     self.debug.files.len() - 1

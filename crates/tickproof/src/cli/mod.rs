@@ -135,8 +135,9 @@ fn run(command: Command) -> Result<u8, Failure> {
         Command::Example(arguments) => example::run(&arguments),
         Command::Schema => Ok(print(|out| report::Report::write_schema(out)).map(|()| 0)?),
         Command::Completions { shell } => {
-            let write = |out: &mut Vec<u8>| clap_complete::generate(shell, &mut Command::command(), "tickproof", out);
-            Ok(print(|out| Ok(out).map(write)).map(|()| 0)?)
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Command::command(), "tickproof", &mut script);
+            Ok(print(|out| out.write_all(&script)).map(|()| 0)?)
         }
         Command::Man { folder: None } => {
             Ok(print(|out| clap_mangen::Man::new(Command::command()).render(out)).map(|()| 0)?)

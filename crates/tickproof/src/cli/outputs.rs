@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use report::{Report, text};
 use syntax::{Diagnostic, Sources};
 
-use super::{Failure, print};
+use super::limits::is_interrupted;
+use super::{Failure, print, tell};
 
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Output")]
@@ -35,12 +36,13 @@ pub struct Outputs {
     baseline: Option<PathBuf>,
 }
 
+type Writer = fn(&Report, &mut dyn Write) -> io::Result<()>;
 /// An output file, how to write it, and a piece of the start of every such file.
-type Target<'a> = (&'a Path, fn(&Report, &mut dyn Write) -> io::Result<()>, &'static str);
+type Target<'a> = (&'a Path, Writer, &'static str);
 
 impl Outputs {
     fn targets(&self) -> Vec<Target<'_>> {
-        let formats: [(_, fn(&Report, &mut dyn Write) -> _, _); 5] = [
+        let formats: [(_, Writer, _); 5] = [
             (&self.report, |report, out| report.write_html(out), "<html"),
             (&self.save, |report, out| report.write_json(out), "\"schema\""),
             (&self.sarif, |report, out| report.write_sarif(out), "sarif"),
@@ -84,6 +86,10 @@ impl Outputs {
     pub fn finish(&self, report: &Report) -> Result<(), Failure> {
         print(|out| if self.json { report.write_json(out) } else { text::write_summary(out, report) })?;
         for (path, write, _) in self.targets() {
+            if is_interrupted() && self.save.as_deref() == Some(path) && path.is_file() {
+                tell(&format!("note: the run was interrupted, so {} is left as it was\n", path.display()));
+                continue;
+            }
             let is_input = |input: &report::InputFile| {
                 fs::canonicalize(report.folder.join(&input.path)).ok() == fs::canonicalize(path).ok()
             };

@@ -198,3 +198,14 @@ fn a_response_time_that_grows_is_listed_until_it_misses() {
     expect(against(4, "--baseline"), 0, &["changed    deadline(t): worst response time 3 -> worst response time 4"]);
     expect(against(6, "--baseline"), 1, &["regression deadline(t): holds -> violated"]);
 }
+
+#[test]
+fn an_image_has_the_same_findings_from_any_folder() {
+    let folder = Folder::new();
+    folder.write("build/src/a.c", program("", "assert(a != 3);"));
+    let build = "avr-gcc -mmcu=atmega328p -Os -gdwarf-2 src/a.c -o a.elf";
+    assert_eq!(Run::of(folder.command("sh").current_dir(folder.path("build")).args(["-c", build])).status, 0);
+    let run = folder.line("check build/a.elf -p no-assertion-failure --all-findings --json");
+    assert_eq!(ids(&run), ["main: assert(a != 3);"]);
+    assert_eq!(run.results().unwrap()[0]["findings"][0]["place"]["file"], "build/src/a.c");
+}
