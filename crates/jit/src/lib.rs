@@ -6,7 +6,9 @@
 mod compile;
 #[allow(unsafe_code)]
 mod native;
+mod operators;
 mod runner;
 mod translate;
 
+pub use operators::{binary, unary};
 pub use runner::{Code, Runner, Tiering};

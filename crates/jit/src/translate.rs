@@ -15,6 +15,7 @@ use ir::{
 };
 
 use crate::native::{self, FaultKind, Frame};
+use crate::operators::{binary, unary};
 
 const TRUSTED: MemFlagsData = MemFlagsData::trusted();
 
@@ -225,12 +226,12 @@ impl Translator<'_> {
             }
             Expr::Unary(op, operand) => {
                 let operand = self.expr(operand);
-                self.unary(*op, operand)
+                unary(&mut self.builder, *op, operand)
             }
             Expr::Binary(op @ (BinaryOp::Divide | BinaryOp::Remainder), left, right) => self.divide(*op, left, right),
             Expr::Binary(op, left, right) => {
                 let (left, right) = (self.expr(left), self.expr(right));
-                self.binary(*op, left, right)
+                binary(&mut self.builder, *op, left, right)
             }
             Expr::Select(condition, then, otherwise) => self.select(condition, then, otherwise),
             Expr::Call(function, arguments) => self.call(*function, arguments),
@@ -296,51 +297,11 @@ impl Translator<'_> {
         result
     }
 
-    fn unary(&mut self, op: UnaryOp, operand: Value) -> Value {
-        match op {
-            UnaryOp::Negate => self.builder.ins().ineg(operand),
-            UnaryOp::Complement => self.builder.ins().bnot(operand),
-            UnaryOp::Not => {
-                let zero = self.constant(0);
-                self.binary(BinaryOp::Equal, operand, zero)
-            }
-            UnaryOp::Wrap { bits: bits @ 1..64, signed: true } => {
-                let raised = self.builder.ins().ishl_imm_u(operand, i64::from(64 - bits));
-                self.builder.ins().sshr_imm_u(raised, i64::from(64 - bits))
-            }
-            UnaryOp::Wrap { .. } => self.builder.ins().band_imm_s(operand, op.apply(-1)),
-        }
-    }
-
-    fn binary(&mut self, op: BinaryOp, left: Value, right: Value) -> Value {
-        let ins = self.builder.ins();
-        let condition = match op {
-            BinaryOp::Add => return ins.iadd(left, right),
-            BinaryOp::Subtract => return ins.isub(left, right),
-            BinaryOp::Multiply => return ins.imul(left, right),
-            BinaryOp::Divide => return ins.sdiv(left, right),
-            BinaryOp::Remainder => return ins.srem(left, right),
-            BinaryOp::And => return ins.band(left, right),
-            BinaryOp::Or => return ins.bor(left, right),
-            BinaryOp::Xor => return ins.bxor(left, right),
-            BinaryOp::ShiftLeft => return ins.ishl(left, right),
-            BinaryOp::ShiftRight => return ins.sshr(left, right),
-            BinaryOp::Min => return ins.smin(left, right),
-            BinaryOp::Max => return ins.smax(left, right),
-            BinaryOp::Equal => IntCC::Equal,
-            BinaryOp::NotEqual => IntCC::NotEqual,
-            BinaryOp::Less => IntCC::SignedLessThan,
-            BinaryOp::LessEqual => IntCC::SignedLessThanOrEqual,
-        };
-        let flag = ins.icmp(condition, left, right);
-        self.builder.ins().uextend(I64, flag)
-    }
-
     /// The processor traps on a divisor of 0, and of -1 under the least word, so neither reaches it.
     fn divide(&mut self, op: BinaryOp, left: &Expr, right: &Expr) -> Value {
         let (dividend, divisor) = (self.expr(left), self.expr(right));
         if right.as_constant().is_some_and(|divisor| divisor > 0) {
-            return self.binary(op, dividend, divisor);
+            return binary(&mut self.builder, op, dividend, divisor);
         }
         let is_zero = self.builder.ins().icmp_imm_s(IntCC::Equal, divisor, 0);
         self.fault_if(is_zero, FaultKind::DivisionByZero, 0, None, None);
@@ -348,7 +309,7 @@ impl Translator<'_> {
         let (negated, one) = (self.builder.ins().ineg(dividend), self.constant(1));
         let dividend = self.builder.ins().select(is_minus_one, negated, dividend);
         let divisor = self.builder.ins().select(is_minus_one, one, divisor);
-        self.binary(op, dividend, divisor)
+        binary(&mut self.builder, op, dividend, divisor)
     }
 
     fn fixed_element(&self, variable: VariableId, index: &Expr) -> Option<usize> {

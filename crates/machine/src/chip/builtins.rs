@@ -7,15 +7,17 @@ use super::code::Scope;
 use super::lower::{Lowering, Symbol, expect_constant};
 use super::{Input, Stop, event};
 
-pub(super) const NAMES: [&str; 16] = [
+pub(super) const NAMES: [&str; 18] = [
     "signed",
     "any",
     "input",
+    "supplied",
     "known",
     "load",
     "store",
     "assume",
     "extra_cycles",
+    "due_in",
     "illegal",
     "unmodelled",
     "reset",
@@ -57,9 +59,11 @@ impl Lowering<'_> {
             }
             "any" => {
                 let [bits] = exactly(callee, arguments)?;
-                Expr::Choose(Range::of_bits(self.bit_count(bits, scope, 32)?, false))
+                let range = Range::of_bits(self.bit_count(bits, scope, 32)?, false);
+                if self.is_simulated { Expr::FALSE } else { Expr::Choose(range) }
             }
-            "input" => {
+            "supplied" if !self.is_simulated => Expr::FALSE,
+            "input" | "supplied" => {
                 let [name, bits] = exactly(callee, arguments)?;
                 let bits = self.bit_count(bits, scope, 32)?;
                 self.input(name, bits)?
@@ -100,10 +104,11 @@ impl Lowering<'_> {
                 let [condition] = exactly(callee, arguments)?;
                 return Ok(Some(Stop::Excluded.unless(self.expr(condition, scope)?)));
             }
-            "extra_cycles" => {
+            name @ ("extra_cycles" | "due_in") => {
                 let [count] = exactly(callee, arguments)?;
+                let op = if name == "due_in" { BinaryOp::Min } else { BinaryOp::Add };
                 let total =
-                    Expr::binary(BinaryOp::Add, Expr::load(self.core.cycles, 0.into()), self.expr(count, scope)?);
+                    Expr::binary(op, Expr::load(self.core.cycles, 0.into()), self.expr(count, scope)?);
                 Statement::Store { variable: self.core.cycles, index: 0.into(), value: total }
             }
             "illegal" => stop(Stop::Illegal)?,

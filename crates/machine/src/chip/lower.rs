@@ -37,6 +37,7 @@ pub(super) struct Lowering<'a> {
     pub program: Program,
     pub settings: Settings,
     pub core: Core,
+    pub is_simulated: bool,
     pub memories: Vec<Memory>,
     pub inputs: Vec<Input>,
     cpu: Vec<VariableId>,
@@ -112,6 +113,7 @@ impl<'a> Lowering<'a> {
         let known = program.add_function(Function { name: "known".into(), parameters: 1, locals: 1, body });
         let mut lowering = Self {
             description,
+            is_simulated: timing.simulated,
             definitions: HashMap::new(),
             symbols: HashMap::new(),
             depth: 0,
@@ -127,6 +129,7 @@ impl<'a> Lowering<'a> {
         lowering.define("TIMED", Symbol::Value(Expr::load(timed, 0.into())));
         lowering.define("ENTRY", Symbol::Value(Expr::load(entry, 0.into())));
         lowering.define("EXACT", Symbol::Value(i64::from(timing.exact).into()));
+        lowering.define("SIMULATED", Symbol::Value(i64::from(timing.simulated).into()));
         let mut first_spans: HashMap<&str, Span> =
             description.hooks.iter().map(|(name, _)| (&*name.text, name.span)).collect();
         for (name, definition) in &description.definitions {

@@ -23,11 +23,13 @@ pub use library::built_in_chips;
 use parse::Origin;
 pub use settings::Settings;
 
-/// What a description's `EXACT` and `CLOCK` stand for.
+/// What a description's `EXACT`, `SIMULATED` and `CLOCK` stand for.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Timing {
     /// Timers run by cycle count, rather than fire at any moment.
     pub exact: bool,
+    /// Nothing is left to chance: `any` gives zero, and steps leave it to their caller to let time pass.
+    pub simulated: bool,
     /// In hertz; by default, the description's.
     pub clock: Option<u32>,
 }
@@ -105,6 +107,8 @@ pub struct Interrupt {
     pub number: Option<i64>,
     /// Whether it can happen now.
     pub ready: Expr,
+    /// Whether it must happen now, if none before it must.
+    pub due: Expr,
     /// Makes it happen, if it can. Returns its cycles.
     pub function: FunctionId,
 }
@@ -190,10 +194,18 @@ pub struct Steps {
     pub idle: FunctionId,
     /// Each returns a bit for each of [`Steps::GROUP`] interrupts: set if it is ready, and perhaps if not.
     pub ready: Vec<FunctionId>,
+    /// What every instruction does first.
+    pub before: FunctionId,
+    /// Lets a number of cycles pass. Unless the chip is simulated, each step does that itself.
+    pub elapse: FunctionId,
+    /// Returns a number of cycles. Before they have passed, time alone changes nothing that makes an interrupt due.
+    pub forecast: FunctionId,
 }
 
 impl Steps {
     pub const GROUP: usize = 32;
+    /// The longest forecast.
+    pub const CALM: i64 = 1 << 30;
 }
 
 /// What the processor does if no interrupt comes.

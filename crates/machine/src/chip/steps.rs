@@ -48,7 +48,9 @@ impl Lowering<'_> {
         let mut whole = vec![Statement::Store { variable: self.core.cycles, index: 0.into(), value: cycles.into() }];
         whole.extend(body);
         let spent = Expr::load(self.core.cycles, 0.into());
-        whole.extend(self.run_hook("elapse", vec![spent.clone()])?);
+        if !self.is_simulated {
+            whole.extend(self.run_hook("elapse", vec![spent.clone()])?);
+        }
         whole.push(Statement::Return(spent));
         Ok(self.program.add_function(scope.finish(name, whole)))
     }
@@ -170,7 +172,7 @@ impl Lowering<'_> {
         body.extend(earlier.check.iter().cloned());
         body.extend(self.whole_block(&source.body, &mut scope, source.name.span)?);
         let function = self.step(&source.name.text, 0, body, scope)?;
-        Ok(Lowered { interrupt: Interrupt { name: source.name.text.clone(), number, ready, function }, when, due })
+        Ok(Lowered { interrupt: Interrupt { name: source.name.text.clone(), number, ready, due: due.clone(), function }, when, due })
     }
 
     fn condition(&mut self, condition: &syntax::Expr) -> Result<Expr> {
@@ -211,6 +213,14 @@ impl Lowering<'_> {
             let all = Expr::binary(BinaryOp::Or, mask(false), Expr::select(open.clone(), mask(true), 0.into()));
             ready.push(self.program.add_function(Function::returning("ready", all)));
         }
-        Ok(Steps { power_on, next, idle, ready })
+        let body = self.run_hook("step", Vec::new())?;
+        let before = self.program.add_function(Scope::default().finish("before", body));
+        let body = self.run_hook("elapse", vec![Expr::Local(Local(0))])?;
+        let elapse = self.program.add_function(Scope::with_unnamed(1).finish("let time pass", body));
+        let mut body = vec![Statement::Store { variable: self.core.cycles, index: 0.into(), value: Steps::CALM.into() }];
+        body.extend(self.run_hook("forecast", Vec::new())?);
+        body.push(Statement::Return(Expr::load(self.core.cycles, 0.into())));
+        let forecast = self.program.add_function(Scope::default().finish("look ahead", body));
+        Ok(Steps { power_on, next, idle, ready, before, elapse, forecast })
     }
 }

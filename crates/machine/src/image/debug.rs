@@ -68,6 +68,17 @@ pub struct Member {
     pub ty: Arc<Type>,
 }
 
+/// Looks inside anonymous members too.
+pub fn find_member(members: &[Member], name: &str) -> Option<Member> {
+    members.iter().find_map(|member| match &*member.ty {
+        _ if member.name == name => Some(member.clone()),
+        Type::Record { members, .. } if member.name.is_empty() => {
+            find_member(members, name).map(|inner| Member { offset: member.offset + inner.offset, ..inner })
+        }
+        _ => None,
+    })
+}
+
 impl Type {
     pub fn bytes(&self) -> u64 {
         match self {

@@ -6,7 +6,7 @@ use object::elf::{FileHeader32, PT_LOAD};
 use object::read::elf::{ElfFile32, FileHeader, ProgramHeader};
 use object::{Endianness, Object, ObjectKind, ObjectSection, ObjectSymbol, SymbolKind};
 
-pub use debug::{Debug, Global, Member, Type};
+pub use debug::{Debug, Global, Member, Type, find_member};
 
 #[derive(Clone, Debug, Default)]
 pub struct Image {

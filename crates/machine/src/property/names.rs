@@ -6,7 +6,7 @@ use ir::{BinaryOp, Expr, Range};
 use syntax::{Diagnostic, ExprKind, Result, Span};
 
 use super::values::{Lowering, Typed};
-use crate::image::{Member, Type};
+use crate::image::{Member, Type, find_member};
 
 /// The code of the fault for an index past the end of an array, which is none of the chip's.
 const BAD_INDEX: u32 = u32::MAX;
@@ -25,17 +25,6 @@ impl Object {
     fn whole(name: &str, address: u64, ty: Arc<Type>) -> Self {
         Self { name: name.into(), address, extent: ty.bytes(), offset: Expr::FALSE, bits: None, ty }
     }
-}
-
-/// Looks inside anonymous members too.
-fn find_member(members: &[Member], name: &str) -> Option<Member> {
-    members.iter().find_map(|member| match &*member.ty {
-        _ if member.name == name => Some(member.clone()),
-        Type::Record { members, .. } if member.name.is_empty() => {
-            find_member(members, name).map(|inner| Member { offset: member.offset + inner.offset, ..inner })
-        }
-        _ => None,
-    })
 }
 
 impl Lowering<'_> {

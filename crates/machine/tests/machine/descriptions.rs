@@ -10,7 +10,7 @@ use super::*;
 fn every_built_in_chip_loads_with_exact_timers() {
     for name in built_in_chips() {
         let mut sources = Sources::default();
-        let loaded = Chip::load(name, Timing { exact: true, clock: None }, &mut sources);
+        let loaded = Chip::load(name, Timing { exact: true, ..Timing::default() }, &mut sources);
         assert_eq!(loaded.map(|chip| chip.name).map_err(|errors| errors.render(&sources, false)), Ok(name.into()));
     }
 }
