@@ -57,7 +57,11 @@ impl Campaign {
         let own = reference.failure.filter(|failure| !failure.is_unmodelled()).map(|_| reference.end);
         let hazards = results.trials.iter().filter(|done| done.record.is_hazard).map(|done| done.record.ended);
         let first_hazard = earliest(hazards.chain(own));
-        let watched = reference.windows.first().map(|window| window.end).filter(|_| results.is_complete() && reference.failure.is_none());
+        let watched = reference
+            .windows
+            .first()
+            .map(|window| window.end)
+            .filter(|_| results.is_complete() && reference.failure.is_none());
         let half = |time: Time| Time { iterations: time.iterations / 2, cycles: time.cycles / 2 };
         let recommended = self.corruption.as_ref().filter(|_| results.is_complete());
         Advice {
@@ -111,7 +115,10 @@ impl Campaign {
         let seconds = |cycles: f64| cycles / self.clock() as f64;
         let series = |name: &str, value: &dyn Fn(f64) -> f64| Series {
             name: name.into(),
-            points: (0..=50).map(|step| end * f64::from(step) / 50.0).map(|time| (seconds(time), value(time))).collect(),
+            points: (0..=50)
+                .map(|step| end * f64::from(step) / 50.0)
+                .map(|time| (seconds(time), value(time)))
+                .collect(),
         };
         let curve = Curve {
             title: "Probability by the time of the reboot".into(),

@@ -29,6 +29,10 @@ pub struct Results {
 }
 
 impl Results {
+    pub fn planned(&self) -> usize {
+        self.planned
+    }
+
     pub(crate) fn singles(&self) -> &[Done] {
         &self.trials[..self.trials.partition_point(|done| done.plan.faults.len() == 1)]
     }
@@ -52,12 +56,15 @@ impl Campaign {
                 chosen.into_iter().collect()
             }
         };
-        let mut plans: Vec<_> = chosen.iter().map(|at| Plan { window: at / count, faults: vec![self.faults[at % count]] }).collect();
+        let mut plans: Vec<_> =
+            chosen.iter().map(|at| Plan { window: at / count, faults: vec![self.faults[at % count]] }).collect();
         let (wanted, mut tried) = (self.file.faults.combinations as usize, std::collections::BTreeSet::new());
         for attempt in (0..20 * wanted as u64).take_while(|_| !chosen.is_empty()) {
-            let pick = |part: usize, among: &[usize]| among[draw(seed, [attempt, part as u64, 0, 0]) as usize % among.len()];
+            let pick =
+                |part: usize, among: &[usize]| among[draw(seed, [attempt, part as u64, 0, 0]) as usize % among.len()];
             let window = pick(self.together, &chosen) / count;
-            let among = &chosen[chosen.partition_point(|at| at / count < window)..chosen.partition_point(|at| at / count <= window)];
+            let among = &chosen
+                [chosen.partition_point(|at| at / count < window)..chosen.partition_point(|at| at / count <= window)];
             let mut parts: Vec<_> = (0..self.together).map(|part| pick(part, among)).collect();
             parts.sort_unstable();
             let faults: Vec<_> = parts.iter().map(|at| self.faults[at % count]).collect();
@@ -71,7 +78,13 @@ impl Campaign {
         plans
     }
 
-    pub(crate) fn run_trials(&self, reference: &Reference, plans: &[Plan], guards: &[Guard], control: &Control) -> (Vec<Done>, Option<Limit>) {
+    pub(crate) fn run_trials(
+        &self,
+        reference: &Reference,
+        plans: &[Plan],
+        guards: &[Guard],
+        control: &Control,
+    ) -> (Vec<Done>, Option<Limit>) {
         let next = AtomicUsize::new(0);
         let work = || {
             let (mut world, mut finished) = (self.world(reference.seed), Vec::new());
@@ -88,7 +101,9 @@ impl Campaign {
         let shares = std::thread::scope(|scope| {
             let helpers: Vec<_> = (1..control.threads().min(plans.len())).map(|_| scope.spawn(work)).collect();
             let own = work();
-            let joined = helpers.into_iter().map(|helper| helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+            let joined = helpers
+                .into_iter()
+                .map(|helper| helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
             joined.chain([own]).collect::<Vec<_>>()
         });
         let stopped = shares.iter().find_map(|(_, limit)| *limit);

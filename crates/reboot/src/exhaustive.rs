@@ -41,7 +41,9 @@ fn faults(campaign: &Campaign, firmware: &Firmware) -> Vec<Vec<Statement>> {
             };
             all.push((0..cell.bytes).map(any).collect());
         } else if kinds.contains(&Kind::BitFlip) {
-            all.extend((cell.bits.0..cell.bits.0 + cell.bits.1).map(|bit| vec![change_byte(bit / 8, (1 << (bit % 8)).into())]));
+            all.extend(
+                (cell.bits.0..cell.bits.0 + cell.bits.1).map(|bit| vec![change_byte(bit / 8, (1 << (bit % 8)).into())]),
+            );
         }
     }
     all
@@ -62,7 +64,8 @@ fn instrument(campaign: &Campaign, plain: &Firmware, warm_up: u64, bound: u64) -
     let choice: Local = function.add_local();
     let faults = faults(campaign, plain);
     let bits = Range::new(0, faults.len() as i64).bits().max(1) as u8;
-    let mut inject = vec![Statement::Set(choice, Expr::call(chip.core.known, [Expr::Choose(Range::of_bits(bits, false))]))];
+    let mut inject =
+        vec![Statement::Set(choice, Expr::call(chip.core.known, [Expr::Choose(Range::of_bits(bits, false))]))];
     for (number, mut fault) in (1..).zip(faults) {
         fault.push(set(injected, Expr::TRUE));
         inject.extend(Statement::branch(equal(&Expr::Local(choice), number), fault, Vec::new()));
@@ -79,7 +82,7 @@ fn instrument(campaign: &Campaign, plain: &Firmware, warm_up: u64, bound: u64) -
 
 /// The iterations of the earliest fault and of the last hazard to look for, or why the campaign does not suit.
 fn scope(campaign: &Campaign) -> Result<(u64, u64), &'static str> {
-    let (file, firmware) = (&campaign.file, campaign.firmware());
+    let file = &campaign.file;
     let iterations = |period: &Period| if let Period::Iterations(count) = *period { Some(count) } else { None };
     let times: Option<Vec<_>> = campaign.injections.iter().map(iterations).collect();
     let (Some(times), Some(horizon), None) = (times, iterations(&campaign.horizon), campaign.field_time) else {
@@ -91,7 +94,7 @@ fn scope(campaign: &Campaign) -> Result<(u64, u64), &'static str> {
         Err("faults of the kinds bit-flip and random only")
     } else if file.faults.targets != [Targets::State] || file.faults.combinations > 0 {
         Err("single faults in the feedback state only")
-    } else if crate::feedback::jumps_to_its_start(&campaign.board) || firmware.instruction_at(campaign.board.body.start).is_none() {
+    } else if crate::feedback::jumps_to_its_start(&campaign.board) {
         Err("a loop function that does not begin with a loop of its own")
     } else {
         let (first, last) = (times.iter().copied().min().unwrap_or(0), times.iter().copied().max().unwrap_or(0));
@@ -118,16 +121,22 @@ pub fn prove(campaign: &Campaign, plain: &Firmware, control: &Control) -> Findin
             while low < earliest.unwrap_or(last + 1) {
                 // The run that was found may already be the shortest, so that is asked first.
                 let bound = earliest.map_or(last, |high: u64| if low == 0 { high - 1 } else { (low + high) / 2 });
-                let answer = check(bound).unwrap_or_else(|cause| unknown(Verdict::Unsupported, format!("the checker cannot take this campaign: {cause}")));
+                let answer = check(bound).unwrap_or_else(|cause| {
+                    unknown(Verdict::Unsupported, format!("the checker cannot take this campaign: {cause}"))
+                });
                 states += answer.states;
                 match answer.verdict {
-                    Verdict::Violated => (earliest, outcome) = (Some(completed(&answer, campaign).unwrap_or(bound).min(bound)), answer),
+                    Verdict::Violated => {
+                        (earliest, outcome) = (Some(completed(&answer).unwrap_or(bound).min(bound)), answer)
+                    }
                     Verdict::Holds => {
                         low = bound + 1;
                         outcome = if earliest.is_some() { outcome } else { answer };
                     }
                     _ if earliest.is_some() => {
-                        outcome.notes.push(format!("There may be an earlier hazard: {}.", answer.reason.unwrap_or_default()));
+                        outcome
+                            .notes
+                            .push(format!("There may be an earlier hazard: {}.", answer.reason.unwrap_or_default()));
                         break;
                     }
                     _ => {
@@ -138,12 +147,13 @@ pub fn prove(campaign: &Campaign, plain: &Firmware, control: &Control) -> Findin
             }
             outcome.assumptions.push(format!("At most one fault hits the feedback state, on any entry to the loop once {warm_up} iterations are complete. Runs are followed for {last} iterations."));
             let advice = earliest.map(|g| g / 2).or((outcome.verdict == Verdict::Holds).then_some(last));
-            let name = if earliest == Some(low) { "earliest hazard over all inputs and injection times" } else { "a hazard" };
+            let name =
+                if earliest == Some(low) { "earliest hazard over all inputs and injection times" } else { "a hazard" };
             for (name, count) in [(name, earliest), ("reboot every", advice)] {
                 outcome.values.extend(count.map(|count| Measurement {
                     name: name.into(),
                     value: Some(count as f64),
-                    text: format!("{count} iterations"),
+                    text: format!("{name}: {count} iterations"),
                     larger_is_better: true,
                     ..Measurement::default()
                 }));
@@ -155,12 +165,13 @@ pub fn prove(campaign: &Campaign, plain: &Firmware, control: &Control) -> Findin
     }
     found.set("feedback_state", campaign.state_names());
     let blank = campaign.blank_outcome();
-    found.outcome = Outcome { property: blank.property, place: blank.place, states, discrete_states: states, ..outcome };
+    found.outcome =
+        Outcome { property: blank.property, place: blank.place, states, discrete_states: states, ..outcome };
     found
 }
 
 /// How many iterations a run completes, if its trace shows that.
-fn completed(answer: &Outcome, _: &Campaign) -> Option<u64> {
+fn completed(answer: &Outcome) -> Option<u64> {
     let changes = answer.trace.iter().flat_map(|trace| &trace.steps).flat_map(|step| &step.changes);
     changes.rev().find(|change| change.name == "iteration")?.value.parse().ok()
 }

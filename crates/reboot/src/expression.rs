@@ -127,7 +127,10 @@ impl Binder<'_> {
     }
 
     fn literal(&self, value: i64) -> Typed {
-        let fitting = [self.int().bits, 32].map(|bits| Width { bits, signed: true }).into_iter().find(|width| width.wrap(value) == value);
+        let fitting = [self.int().bits, 32]
+            .map(|bits| Width { bits, signed: true })
+            .into_iter()
+            .find(|width| width.wrap(value) == value);
         Typed::Integer(Arc::new(move |_| value), fitting.unwrap_or(Width { bits: 64, signed: true }))
     }
 
@@ -164,14 +167,18 @@ impl Binder<'_> {
             },
             ExprKind::Binary(op, left, right) => {
                 let (left, right) = (self.bind(left)?, self.bind(right)?);
-                binary(*op, left, right, int).ok_or_else(|| Diagnostic::error(expr.span, "this operator does not apply here"))?
+                binary(*op, left, right, int)
+                    .ok_or_else(|| Diagnostic::error(expr.span, "this operator does not apply here"))?
             }
             ExprKind::Conditional(condition, then, otherwise) => {
                 let test = self.bind(condition)?.truth();
                 match (self.bind(then)?, self.bind(otherwise)?) {
                     (Typed::Integer(a, first), Typed::Integer(b, second)) => {
                         let width = first.common(second);
-                        Typed::Integer(Arc::new(move |scene| width.wrap(if test(scene) != 0 { a(scene) } else { b(scene) })), width)
+                        Typed::Integer(
+                            Arc::new(move |scene| width.wrap(if test(scene) != 0 { a(scene) } else { b(scene) })),
+                            width,
+                        )
                     }
                     (a, b) => {
                         let (a, b) = (a.real(), b.real());
@@ -180,7 +187,9 @@ impl Binder<'_> {
                 }
             }
             ExprKind::Call(callee, arguments) => self.call(callee, arguments)?,
-            ExprKind::Assign(..) => return Err(Diagnostic::error(expr.span, "this assigns").help("to compare, write `==`")),
+            ExprKind::Assign(..) => {
+                return Err(Diagnostic::error(expr.span, "this assigns").help("to compare, write `==`"));
+            }
             _ => return Err(Diagnostic::error(expr.span, "a campaign's expressions cannot have this")),
         })
     }
@@ -188,15 +197,20 @@ impl Binder<'_> {
     fn call(&mut self, callee: &Expr, arguments: &[Expr]) -> Result<Typed> {
         let name = callee.as_name().unwrap_or_default();
         let values = arguments.iter().map(|argument| Ok(self.bind(argument)?.real())).collect::<Result<Vec<_>>>()?;
-        let (one, two) = (MATHS.iter().find(|known| known.0 == name), MATHS_OF_TWO.iter().find(|known| known.0 == name));
+        let (one, two) =
+            (MATHS.iter().find(|known| known.0 == name), MATHS_OF_TWO.iter().find(|known| known.0 == name));
         Ok(Typed::Real(match (one, two, values.len()) {
             (Some(&(_, function)), _, 1) => Arc::new(move |scene| function(values[0](scene))),
             (_, Some(&(_, function)), 2) => Arc::new(move |scene| function(values[0](scene), values[1](scene))),
-            (.., 3) if name == "clamp" => Arc::new(move |scene| values[0](scene).max(values[1](scene)).min(values[2](scene))),
+            (.., 3) if name == "clamp" => {
+                Arc::new(move |scene| values[0](scene).max(values[1](scene)).min(values[2](scene)))
+            }
             _ => {
-                let known = MATHS.iter().map(|known| known.0).chain(MATHS_OF_TWO.iter().map(|known| known.0)).chain(["clamp"]);
+                let known =
+                    MATHS.iter().map(|known| known.0).chain(MATHS_OF_TWO.iter().map(|known| known.0)).chain(["clamp"]);
                 let message = format!("there is no function `{name}` of {} arguments", values.len());
-                return Err(Diagnostic::error(callee.span, message).note(format!("there are {}", known.collect::<Vec<_>>().join(", "))));
+                return Err(Diagnostic::error(callee.span, message)
+                    .note(format!("there are {}", known.collect::<Vec<_>>().join(", "))));
             }
         }))
     }
@@ -208,12 +222,18 @@ impl Binder<'_> {
         } else if let Some(view) = firmware.chip.view(name).cloned() {
             let effects = board.program().effects_of(&view);
             if board.view(&view, bytemuck::cast_slice(board.code.layout().initial())).is_some() {
-                self.reads_counters |= effects.reads.iter().any(|(read, _)| board.slot(read).is_some_and(|slot| slot.lags));
+                self.reads_counters |=
+                    effects.reads.iter().any(|(read, _)| board.slot(read).is_some_and(|slot| slot.lags));
                 let width = self.promote(effects.range.bits().min(32) as u8, false);
                 return Ok(Typed::Integer(Arc::new(move |scene| board.view(&view, scene.state).unwrap_or(0)), width));
             }
         }
-        let shared: Vec<_> = self.objects.iter().map(|object| &*object.name).filter(|known| known.ends_with(&format!(".{name}"))).collect();
+        let shared: Vec<_> = self
+            .objects
+            .iter()
+            .map(|object| &*object.name)
+            .filter(|known| known.ends_with(&format!(".{name}")))
+            .collect();
         if !shared.is_empty() {
             return Err(Diagnostic::error(expr.span, format!("several variables are called `{name}`"))
                 .help(format!("write one of {}", shared.join(", "))));
@@ -229,7 +249,12 @@ impl Binder<'_> {
 
     fn whole(&self, is_named: impl Fn(&Object) -> bool) -> Option<Part> {
         let object = self.objects.iter().find(|object| is_named(object))?;
-        Some(Part { offset: self.board.locate(object.address, 1)?, indices: Vec::new(), bits: None, ty: object.ty.clone() })
+        Some(Part {
+            offset: self.board.locate(object.address, 1)?,
+            indices: Vec::new(),
+            bits: None,
+            ty: object.ty.clone(),
+        })
     }
 
     /// `None` if the expression does not start with the name of a variable.
@@ -247,7 +272,12 @@ impl Binder<'_> {
                     Diagnostic::error(name.span, format!("there is no member `{}` here", name.text))
                         .suggest(&name.text, members.iter().map(|member| &member.name))
                 })?;
-                Ok(Some(Part { offset: part.offset + member.offset as usize, bits: member.bits, ty: member.ty, ..part }))
+                Ok(Some(Part {
+                    offset: part.offset + member.offset as usize,
+                    bits: member.bits,
+                    ty: member.ty,
+                    ..part
+                }))
             }
             ExprKind::Index(base, index) => {
                 let Some(mut part) = self.part(base)? else { return Ok(None) };
@@ -255,7 +285,9 @@ impl Binder<'_> {
                     return Err(Diagnostic::error(base.span, "this is not an array"));
                 };
                 match (&index.kind, self.bind(index)?) {
-                    (&ExprKind::Integer(at), _) if (at as u64) < length => part.offset += at as usize * element.bytes() as usize,
+                    (&ExprKind::Integer(at), _) if (at as u64) < length => {
+                        part.offset += at as usize * element.bytes() as usize
+                    }
                     (ExprKind::Integer(_), _) | (_, Typed::Real(_)) => {
                         return Err(Diagnostic::error(index.span, format!("expected a whole number below {length}")));
                     }
@@ -269,17 +301,24 @@ impl Binder<'_> {
 
     fn read(&self, part: Part, expr: &Expr) -> Result<Typed> {
         let cell = Cell::of(part.offset, &part.ty, part.bits).ok_or_else(|| match *part.ty {
-            Type::Opaque { .. } => Diagnostic::error(expr.span, "the image does not give this variable's type").help("build it with -gdwarf-2"),
+            Type::Opaque { .. } => Diagnostic::error(expr.span, "the image does not give this variable's type")
+                .help("build it with -gdwarf-2"),
             _ => Diagnostic::error(expr.span, "this is not a number").help("name one of its members or elements"),
         })?;
         // A corrupt index reads the nearest element.
         let place = move |scene: &Scene<'_>| {
-            let skipped = part.indices.iter().map(|(at, length, size)| (at(scene).max(0) as u64).min(length.saturating_sub(1)) * size);
+            let skipped = part
+                .indices
+                .iter()
+                .map(|(at, length, size)| (at(scene).max(0) as u64).min(length.saturating_sub(1)) * size);
             Cell { offset: cell.offset + skipped.sum::<u64>() as usize, ..cell }
         };
         Ok(match cell.is_float {
             true => Typed::Real(Arc::new(move |scene| place(scene).number(scene.state))),
-            false => Typed::Integer(Arc::new(move |scene| place(scene).integer(scene.state)), self.promote(cell.bits.1, cell.signed)),
+            false => Typed::Integer(
+                Arc::new(move |scene| place(scene).integer(scene.state)),
+                self.promote(cell.bits.1, cell.signed),
+            ),
         })
     }
 }
@@ -294,7 +333,10 @@ fn binary(op: BinaryOp, left: Typed, right: Typed, int: Width) -> Option<Typed> 
     if let (Typed::Integer(a, first), Typed::Integer(b, second)) = (left.clone(), right.clone()) {
         let width = if matches!(op, ShiftLeft | ShiftRight) { first } else { first.common(second) };
         if let Some(test) = comparison::<i128>(op) {
-            return Some(Typed::Integer(Arc::new(move |scene| test(width.exact(a(scene)), width.exact(b(scene))).into()), int));
+            return Some(Typed::Integer(
+                Arc::new(move |scene| test(width.exact(a(scene)), width.exact(b(scene))).into()),
+                int,
+            ));
         }
         let apply: fn(i128, i128) -> i128 = match op {
             Add => |a, b| a + b,
@@ -309,7 +351,10 @@ fn binary(op: BinaryOp, left: Typed, right: Typed, int: Width) -> Option<Typed> 
             BitXor => |a, b| a ^ b,
             _ => return None,
         };
-        return Some(Typed::Integer(Arc::new(move |scene| width.wrap(apply(width.exact(a(scene)), width.exact(b(scene))) as i64)), width));
+        return Some(Typed::Integer(
+            Arc::new(move |scene| width.wrap(apply(width.exact(a(scene)), width.exact(b(scene))) as i64)),
+            width,
+        ));
     }
     let (a, b) = (left.real(), right.real());
     Some(Typed::Real(match op {

@@ -71,7 +71,9 @@ impl Change {
 
 pub(crate) fn targets(board: &Board, wanted: &[Targets], leaves: &[Leaf], state: &[usize], flow: &Flow) -> Vec<Target> {
     let (firmware, chip, mut targets) = (&board.firmware, &board.firmware.chip, Vec::new());
-    let mut add = |name: String, group: &str, spot, place, bits| targets.push(Target { name, group: group.into(), spot, place, bits });
+    let mut add = |name: String, group: &str, spot, place, bits| {
+        targets.push(Target { name, group: group.into(), spot, place, bits })
+    };
     for &index in state {
         let leaf = &leaves[index];
         if wanted.contains(&Targets::State) {
@@ -94,7 +96,8 @@ pub(crate) fn targets(board: &Board, wanted: &[Targets], leaves: &[Leaf], state:
         for index in 0..variable.initial.len() {
             let whole = Cell::unsigned(slot.offset as usize + index * usize::from(slot.bytes), slot.bytes);
             let cell = Cell { bits: (0, slot.range.bits() as u8), ..whole };
-            let name = if variable.initial.len() > 1 { format!("{}{index}", variable.name) } else { variable.name.clone() };
+            let name =
+                if variable.initial.len() > 1 { format!("{}{index}", variable.name) } else { variable.name.clone() };
             add(format!("register {name}"), "(registers)", Spot::Register(cell), None, 0..cell.bits.1);
         }
     }
@@ -169,7 +172,9 @@ impl Target {
                 let depth = depth.checked_rem((chip.settings.stack_top as u64).saturating_sub(lowest))?;
                 Cell::unsigned(board.locate(lowest + depth, 1)?, 1)
             }
-            Spot::Pc => Cell { bits: (self.bits.start, self.bits.len() as u8), ..Cell::unsigned(board.pc.offset as usize, 8) },
+            Spot::Pc => {
+                Cell { bits: (self.bits.start, self.bits.len() as u8), ..Cell::unsigned(board.pc.offset as usize, 8) }
+            }
         };
         let state = world.simulator.bytes_mut();
         let (old, is_on_input) = (cell.raw(state), campaign.surroundings.drives(cell));
@@ -182,7 +187,14 @@ impl Target {
                 cell.set_raw(state, bits.unwrap_or(old));
                 return Some(Lasting { cell, values: [cell.raw(state)].into(), is_stuck: true, is_on_input });
             }
-            Change::Delay(by) => return Some(Lasting { cell, values: vec![old; usize::from(by) + 1].into(), is_stuck: false, is_on_input }),
+            Change::Delay(by) => {
+                return Some(Lasting {
+                    cell,
+                    values: vec![old; usize::from(by) + 1].into(),
+                    is_stuck: false,
+                    is_on_input,
+                });
+            }
         }
         None
     }

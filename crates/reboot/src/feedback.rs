@@ -77,14 +77,21 @@ fn summarise(board: &Board, address: u64) -> Option<Summary> {
 /// The instructions of every function, and whatever they lead to.
 fn code(board: &Board, seen: &BTreeSet<u64>) -> HashMap<u64, Summary> {
     let symbols = board.firmware.image.symbols.iter().filter(|symbol| !symbol.is_data && symbol.size > 0);
-    let mut work: Vec<_> = symbols.map(|symbol| symbol.address).chain(seen.iter().copied()).chain([board.body.start]).collect();
+    let mut work: Vec<_> =
+        symbols.map(|symbol| symbol.address).chain(seen.iter().copied()).chain([board.body.start]).collect();
     let mut code = HashMap::new();
     while let Some(address) = work.pop() {
         if !code.contains_key(&address)
             && let Some(summary) = summarise(board, address)
         {
-            let is_within = board.firmware.image.symbol_at(address).is_some_and(|symbol| summary.following < symbol.address + symbol.size);
-            work.extend(summary.targets.iter().copied().chain((summary.calls || is_within).then_some(summary.following)));
+            let is_within = board
+                .firmware
+                .image
+                .symbol_at(address)
+                .is_some_and(|symbol| summary.following < symbol.address + symbol.size);
+            work.extend(
+                summary.targets.iter().copied().chain((summary.calls || is_within).then_some(summary.following)),
+            );
             code.insert(address, summary);
         }
     }
@@ -139,7 +146,9 @@ impl Flow {
         // With no caller known, a function may return to any call of it, or of one that jumps to it.
         let returns_of = |address: u64| {
             let mut functions = BTreeSet::from([function_of(address), Some(board.body.start)]);
-            let leads_in = |summary: &Summary, functions: &BTreeSet<_>| summary.targets.iter().any(|&to| functions.contains(&Some(to)));
+            let leads_in = |summary: &Summary, functions: &BTreeSet<_>| {
+                summary.targets.iter().any(|&to| functions.contains(&Some(to)))
+            };
             let jumps = code.iter().filter(|(_, summary)| !summary.calls && leads_in(summary, &functions));
             let jumpers: Vec<_> = jumps.map(|(&at, _)| function_of(at)).collect();
             functions.extend(jumpers);
@@ -165,7 +174,9 @@ impl Flow {
             }
             let mut targets = summary.targets.clone();
             if summary.calls {
-                let is_followed = callers.len() < DEEPEST_CALLS && known.len() < MOST_CONTEXTS && !callers.contains(&summary.following);
+                let is_followed = callers.len() < DEEPEST_CALLS
+                    && known.len() < MOST_CONTEXTS
+                    && !callers.contains(&summary.following);
                 if is_followed && !targets.is_empty() {
                     callers.push(summary.following);
                 } else {
@@ -178,18 +189,26 @@ impl Flow {
                 // A computed jump, as for a `switch`, may go to any line of the functions in progress.
                 let functions: BTreeSet<_> = known_jumpers(&code, address, function_of);
                 let lines = image.debug.lines.iter().map(|(range, ..)| range.start);
-                targets = lines.filter(|&start| functions.contains(&function_of(start)) && function_of(start) != Some(start)).collect();
+                targets = lines
+                    .filter(|&start| functions.contains(&function_of(start)) && function_of(start) != Some(start))
+                    .collect();
             }
-            let onward = targets.into_iter().filter(|&target| target != board.body.start || board.body.contains(&address));
+            let onward =
+                targets.into_iter().filter(|&target| target != board.body.start || board.body.contains(&address));
             work.extend(onward.map(|target| (target, callers.clone(), written.clone())));
         }
     }
 }
 
 /// The function at an address, and those that jump into it, as a `switch` does into a library's helper.
-fn known_jumpers(code: &HashMap<u64, Summary>, address: u64, function_of: impl Fn(u64) -> Option<u64>) -> BTreeSet<Option<u64>> {
+fn known_jumpers(
+    code: &HashMap<u64, Summary>,
+    address: u64,
+    function_of: impl Fn(u64) -> Option<u64>,
+) -> BTreeSet<Option<u64>> {
     let own = function_of(address);
-    let jumps = code.iter().filter(|(_, summary)| !summary.calls && own.is_some_and(|own| summary.targets.contains(&own)));
+    let jumps =
+        code.iter().filter(|(_, summary)| !summary.calls && own.is_some_and(|own| summary.targets.contains(&own)));
     jumps.map(|(&at, _)| function_of(at)).chain([own]).filter(Option::is_some).collect()
 }
 

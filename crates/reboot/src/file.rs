@@ -137,7 +137,10 @@ pub(crate) struct Time {
 
 impl Time {
     pub fn since(self, start: Time) -> Time {
-        Time { iterations: self.iterations.saturating_sub(start.iterations), cycles: self.cycles.saturating_sub(start.cycles) }
+        Time {
+            iterations: self.iterations.saturating_sub(start.iterations),
+            cycles: self.cycles.saturating_sub(start.cycles),
+        }
     }
 
     pub fn compare(self, period: Period) -> std::cmp::Ordering {
@@ -158,13 +161,17 @@ const UNITS: [(&str, f64); 7] =
 impl File {
     pub fn parse(sources: &Sources, source: SourceId) -> Result<Self> {
         toml::from_str(&sources.get(source).text).map_err(|error| {
-            Diagnostic::error(Span::new(source, error.span().unwrap_or(0..0)), error.message().replace(" field ", " key "))
+            Diagnostic::error(
+                Span::new(source, error.span().unwrap_or(0..0)),
+                error.message().replace(" field ", " key "),
+            )
         })
     }
 
     /// The files that the inputs come from.
     pub fn tables(&self) -> Vec<Word> {
-        let named = |input: &Spanned<Value>| Some(Spanned::new(input.span(), input.get_ref().get("csv")?.as_str()?.into()));
+        let named =
+            |input: &Spanned<Value>| Some(Spanned::new(input.span(), input.get_ref().get("csv")?.as_str()?.into()));
         self.inputs.values().filter_map(named).collect()
     }
 }
@@ -210,20 +217,33 @@ impl Reader<'_> {
     pub fn period_in(&self, value: &Value, within: &Spanned<Value>) -> Result<Period> {
         let wrong = || self.error(within, "expected a number of iterations, or a time such as \"2s\"");
         let Some(text) = value.as_str() else {
-            return value.as_integer().and_then(|count| count.try_into().ok()).map(Period::Iterations).ok_or_else(wrong);
+            return value
+                .as_integer()
+                .and_then(|count| count.try_into().ok())
+                .map(Period::Iterations)
+                .ok_or_else(wrong);
         };
         let amount = text.trim().trim_end_matches(char::is_alphabetic);
         let unit = &text.trim()[amount.len()..];
-        let amount = amount.trim().parse::<f64>().ok().filter(|amount| *amount >= 0.0 && !unit.is_empty()).ok_or_else(wrong)?;
+        let amount =
+            amount.trim().parse::<f64>().ok().filter(|amount| *amount >= 0.0 && !unit.is_empty()).ok_or_else(wrong)?;
         let (_, seconds) = UNITS.iter().find(|(name, _)| *name == unit).ok_or_else(|| {
             self.error(within, format!("there is no unit `{unit}`")).help("the units are us, ms, s, min, h and d")
         })?;
         let cycles = (amount * seconds * self.clock).round();
-        if cycles < 1e18 { Ok(Period::Cycles(cycles as u64)) } else { Err(self.error(within, "this is too long to simulate")) }
+        if cycles < 1e18 {
+            Ok(Period::Cycles(cycles as u64))
+        } else {
+            Err(self.error(within, "this is too long to simulate"))
+        }
     }
 
     /// The values of an inline table, which may have only these keys.
-    pub fn keys<'v, const N: usize>(&self, table: &'v Spanned<Value>, keys: [&str; N]) -> Result<[Option<&'v Value>; N]> {
+    pub fn keys<'v, const N: usize>(
+        &self,
+        table: &'v Spanned<Value>,
+        keys: [&str; N],
+    ) -> Result<[Option<&'v Value>; N]> {
         let expected = format!("expected a number, an expression in quotes, or a table with: {}", keys.join(", "));
         let entries = table.get_ref().as_table().ok_or_else(|| self.error(table, &expected))?;
         match entries.keys().find(|key| !keys.contains(&key.as_str())) {

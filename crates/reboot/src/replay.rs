@@ -38,8 +38,11 @@ impl Recorder<'_> {
 
     fn see(&mut self, world: &World<'_>, fault: Option<Fault>) {
         let (iteration, stride) = (world.time.iterations, (self.last - self.first) / POINTS + 1);
-        if iteration <= self.last && (fault.is_some() || self.is_near_an_end(iteration) || iteration.is_multiple_of(stride)) {
-            let (cells, state) = (self.leaves.iter().map(|&leaf| self.campaign.leaves[leaf].cell), world.simulator.bytes());
+        if iteration <= self.last
+            && (fault.is_some() || self.is_near_an_end(iteration) || iteration.is_multiple_of(stride))
+        {
+            let (cells, state) =
+                (self.leaves.iter().map(|&leaf| self.campaign.leaves[leaf].cell), world.simulator.bytes());
             let plant = world.plant[TIME_NAMES.len()..].iter().map(|&value| (value, format!("{:?}", value as f32)));
             let values = cells.map(|cell| (cell.number(state), cell.text(state))).chain(plant).collect();
             self.samples.push(Sample { time: world.now(), fault, values });
@@ -56,10 +59,11 @@ impl Campaign {
     /// Shows a trial, or else the fault-free run. A limit leaves it out.
     pub(crate) fn show_run(&self, results: &Results, done: Option<&Done>, control: &Control, outcome: &mut Outcome) {
         let reference = &results.reference;
-        let corrupted = done.iter().flat_map(|done| &done.plan.faults).filter_map(|fault| match self.targets[fault.target].spot {
-            Spot::Variable(leaf) | Spot::Assignment(leaf, _) => Some(leaf),
-            _ => None,
-        });
+        let corrupted =
+            done.iter().flat_map(|done| &done.plan.faults).filter_map(|fault| match self.targets[fault.target].spot {
+                Spot::Variable(leaf) | Spot::Assignment(leaf, _) => Some(leaf),
+                _ => None,
+            });
         let reached = done.iter().flat_map(|done| &done.record.reached).map(|&leaf| leaf as usize);
         let mut leaves = Vec::new();
         for leaf in corrupted.chain(reached).chain(self.state.iter().copied()) {
@@ -69,13 +73,19 @@ impl Campaign {
         }
         let first = done.map_or(0, |done| reference.windows[done.plan.window].start.time.iterations);
         let end = done.map_or(reference.end, |done| done.record.ended);
-        let recorder = || Recorder { campaign: self, leaves: &leaves, first, last: end.iterations, samples: Vec::new() };
+        let recorder =
+            || Recorder { campaign: self, leaves: &leaves, first, last: end.iterations, samples: Vec::new() };
         let (mut plain, mut faulty) = (recorder(), recorder());
         let ending = match done {
             Some(done) => {
                 let mut world = self.world(reference.seed);
-                for (plan, recorder) in [(&Plan { faults: Vec::new(), ..done.plan }, &mut plain), (&done.plan, &mut faulty)] {
-                    if Trial::new(self, reference, &[], &mut world).run(plan, control, |world, fault| recorder.see(world, fault)).is_err() {
+                for (plan, recorder) in
+                    [(&Plan { faults: Vec::new(), ..done.plan }, &mut plain), (&done.plan, &mut faulty)]
+                {
+                    if Trial::new(self, reference, &[], &mut world)
+                        .run(plan, control, |world, fault| recorder.see(world, fault))
+                        .is_err()
+                    {
                         return;
                     }
                 }
@@ -95,7 +105,10 @@ impl Campaign {
             title: name.to_string(),
             x: "iteration".into(),
             y: name.to_string(),
-            series: [plain.series("fault-free", index)].into_iter().chain(done.map(|_| faulty.series("with the fault", index))).collect(),
+            series: [plain.series("fault-free", index)]
+                .into_iter()
+                .chain(done.map(|_| faulty.series("with the fault", index)))
+                .collect(),
             marks: marks.iter().cloned().chain([(last.into(), end.iterations as f64)]).collect(),
         };
         outcome.campaign.get_or_insert_default().trial = names.iter().enumerate().map(curve).collect();
@@ -104,10 +117,12 @@ impl Campaign {
     }
 
     fn trace(&self, run: &Recorder<'_>, names: &[&String]) -> Trace {
-        let shown = run.samples.iter().filter(|sample| sample.fault.is_some() || run.is_near_an_end(sample.time.iterations));
+        let shown =
+            run.samples.iter().filter(|sample| sample.fault.is_some() || run.is_near_an_end(sample.time.iterations));
         let shown: Vec<_> = shown.collect();
         let changes = |before: Option<&Sample>, after: &Sample| {
-            let changed = (0..names.len()).filter(|&index| before.is_none_or(|before| before.values[index].1 != after.values[index].1));
+            let changed = (0..names.len())
+                .filter(|&index| before.is_none_or(|before| before.values[index].1 != after.values[index].1));
             changed.map(|index| Change { name: names[index].clone(), value: after.values[index].1.clone() }).collect()
         };
         let step = |pair: &[&Sample]| {

@@ -15,7 +15,8 @@ use crate::setup::Campaign;
 use crate::trial::{Guard, Record};
 use crate::variables::Leaf;
 
-pub(crate) const COLUMNS: [&str; 5] = ["check", "hazards caught", "least warning", "median warning", "alarms with no hazard"];
+pub(crate) const COLUMNS: [&str; 5] =
+    ["check", "hazards caught", "least warning", "median warning", "alarms with no hazard"];
 
 pub struct SelfTests {
     /// A C header.
@@ -26,15 +27,28 @@ pub struct SelfTests {
 
 impl Campaign {
     /// A row and a JSON object that say how well an alarm foretells the hazards of some trials.
-    pub(crate) fn warnings(&self, name: &str, trials: &[Done], alarm: impl Fn(&Record) -> Option<Time>) -> (Vec<String>, Value) {
-        let (hazards, others): (Vec<_>, Vec<_>) = trials.iter().map(|done| &done.record).partition(|record| record.is_hazard);
-        let mut warnings: Vec<_> = hazards.iter().filter_map(|record| Some(record.ended.since(alarm(record)?))).collect();
+    pub(crate) fn warnings(
+        &self,
+        name: &str,
+        trials: &[Done],
+        alarm: impl Fn(&Record) -> Option<Time>,
+    ) -> (Vec<String>, Value) {
+        let (hazards, others): (Vec<_>, Vec<_>) =
+            trials.iter().map(|done| &done.record).partition(|record| record.is_hazard);
+        let mut warnings: Vec<_> =
+            hazards.iter().filter_map(|record| Some(record.ended.since(alarm(record)?))).collect();
         warnings.sort_unstable();
         let needless = others.iter().filter(|record| alarm(record).is_some()).count();
         let [least, median] = [0, warnings.len() / 2].map(|at| warnings.get(at).copied());
         let share = |part, whole| format!("{part} of {whole} ({})", percent(part, whole));
         let text = |time: Option<Time>| time.map_or("-".into(), |time| self.time_text(time));
-        let row = vec![name.into(), share(warnings.len(), hazards.len()), text(least), text(median), share(needless, others.len())];
+        let row = vec![
+            name.into(),
+            share(warnings.len(), hazards.len()),
+            text(least),
+            text(median),
+            share(needless, others.len()),
+        ];
         let entry = json!({
             "name": name,
             "hazards": hazards.len(),
@@ -51,7 +65,13 @@ impl Campaign {
     fn risky(&self, results: &Results) -> Vec<&Leaf> {
         let mut risky = BTreeSet::new();
         for done in results.trials.iter().filter(|done| done.record.is_hazard) {
-            risky.extend(done.record.reached.iter().map(|&leaf| leaf as usize).filter(|leaf| self.state.binary_search(leaf).is_ok()));
+            risky.extend(
+                done.record
+                    .reached
+                    .iter()
+                    .map(|&leaf| leaf as usize)
+                    .filter(|leaf| self.state.binary_search(leaf).is_ok()),
+            );
             risky.extend(done.plan.faults.iter().filter_map(|fault| match self.targets[fault.target].spot {
                 Spot::Variable(leaf) | Spot::Assignment(leaf, _) => Some(leaf),
                 _ => None,
@@ -91,49 +111,83 @@ impl Campaign {
         let (mut judged, mut false_alarms, mut own) = (0u64, 0u64, vec![0u64; guards.len()]);
         let reference = self.reference(!self.file.seed, seen / 2 + 1, control, |world| {
             if is_fresh(world.time.iterations) {
-                let outside = guards.iter().map(|&(cell, low, high)| !(low..=high).contains(&cell.number(world.simulator.bytes())));
-                let raised = own.iter_mut().zip(outside).filter(|(_, outside)| *outside).map(|(count, _)| *count += 1).count();
+                let outside = guards
+                    .iter()
+                    .map(|&(cell, low, high)| !(low..=high).contains(&cell.number(world.simulator.bytes())));
+                let raised =
+                    own.iter_mut().zip(outside).filter(|(_, outside)| *outside).map(|(count, _)| *count += 1).count();
                 (judged, false_alarms) = (judged + 1, false_alarms + u64::from(raised > 0));
             }
         })?;
         let (trials, stopped) = self.run_trials(&reference, &self.plans(&reference), &guards, control);
         stopped.map_or(Ok(()), Err)?;
         let first = self.assertions.len();
-        let (all, mut entry) = self.warnings("all together", &trials, |record| record.alarms[first..].iter().flatten().min().copied());
+        let (all, mut entry) =
+            self.warnings("all together", &trials, |record| record.alarms[first..].iter().flatten().min().copied());
         let mut rows = vec![[all, vec![format!("{false_alarms} of {judged}")]].concat()];
         for (index, (leaf, (_, low, high))) in ranges.iter().enumerate() {
-            let [low, high] = [low, high].map(|&end| if leaf.cell.is_float { format!("{:?}", end as f32) } else { end.to_string() });
-            let (row, _) = self.warnings(&format!("{low} <= {} <= {high}", leaf.name), &trials, |record| record.alarms[first + index]);
+            let [low, high] =
+                [low, high].map(|&end| if leaf.cell.is_float { format!("{:?}", end as f32) } else { end.to_string() });
+            let (row, _) = self
+                .warnings(&format!("{low} <= {} <= {high}", leaf.name), &trials, |record| record.alarms[first + index]);
             rows.push([row, vec![format!("{} of {judged}", own[index])]].concat());
         }
         let columns = [&COLUMNS[..], &["fault-free iterations with an alarm"]].concat();
         found.table("Self-tests, on trials that were not used to derive them", &columns, rows);
         entry["fault_free_iterations"] = judged.into();
         entry["false_alarms"] = false_alarms.into();
-        entry["ranges"] = ranges.iter().map(|(leaf, (_, low, high))| json!({"variable": leaf.name, "min": low, "max": high})).collect();
+        entry["ranges"] = ranges
+            .iter()
+            .map(|(leaf, (_, low, high))| json!({"variable": leaf.name, "min": low, "max": high}))
+            .collect();
         found.set("self_tests", entry);
         Ok(self.write_self_tests(&ranges))
     }
 
     fn write_self_tests(&self, ranges: &[(&Leaf, Guard)]) -> SelfTests {
-        let (firmware, mut table) = (self.firmware(), "variable,address,bytes,first_bit,bits,type,min,max\n".to_owned());
+        let (firmware, mut table) =
+            (self.firmware(), "variable,address,bytes,first_bit,bits,type,min,max\n".to_owned());
         let mut tests = BTreeMap::<String, String>::new();
         for (leaf, (cell, low, high)) in ranges {
             let [low, high] = [low, high].map(|end| if cell.is_float { format!("{end:?}") } else { end.to_string() });
-            let kind = if cell.is_float { "float" } else if cell.signed { "signed" } else { "unsigned" };
+            let kind = if cell.is_float {
+                "float"
+            } else if cell.signed {
+                "signed"
+            } else {
+                "unsigned"
+            };
             let address = leaf.address - firmware.chip.settings.data_offset as u64;
-            _ = writeln!(table, "{},{address:#x},{},{},{},{kind},{low},{high}", leaf.name, cell.bytes, cell.bits.0, cell.bits.1);
+            _ = writeln!(
+                table,
+                "{},{address:#x},{},{},{},{kind},{low},{high}",
+                leaf.name, cell.bytes, cell.bits.0, cell.bits.1
+            );
             // A static variable is tested where it can be seen: in its function, or in its file.
             let globals = firmware.image.debug.globals.iter();
-            let Some(global) = globals.rev().find(|global| global.address <= leaf.address && leaf.address < global.address + global.ty.bytes()) else {
+            let Some(global) = globals
+                .rev()
+                .find(|global| global.address <= leaf.address && leaf.address < global.address + global.ty.bytes())
+            else {
                 continue;
             };
-            let name = leaf.name.strip_prefix(&format!("{}.{}", global.owner, global.name)).map_or(leaf.name.clone(), |rest| global.name.clone() + rest);
+            let name = leaf
+                .name
+                .strip_prefix(&format!("{}.{}", global.owner, global.name))
+                .map_or(leaf.name.clone(), |rest| global.name.clone() + rest);
             let is_whole = |end: &str, limit: f64| !cell.is_float && end == limit.to_string();
             let sides = [(&low, ">=", cell.limits().0), (&high, "<=", cell.limits().1)];
-            let sides: Vec<_> = sides.iter().filter(|side| !is_whole(side.0, side.2)).map(|(end, op, _)| format!("{name} {op} {end}")).collect();
+            let sides: Vec<_> = sides
+                .iter()
+                .filter(|side| !is_whole(side.0, side.2))
+                .map(|(end, op, _)| format!("{name} {op} {end}"))
+                .collect();
             let owner = global.owner.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_").to_uppercase();
-            _ = writeln!(tests.entry(owner).or_default(), "        if (!({})) fail(\"{name}\"); \\", sides.join(" && "));
+            _ = writeln!(
+                tests.entry(owner).or_default(),
+                "        if (!({})) fail(\"{name}\"); \\",
+                sides.join(" && ")
+            );
         }
         let mut header = "/* Range assertions derived by Tickproof. Each macro covers the variables of one file or function. Use it\n * there, at the start of each iteration; `fail` is given the name of a variable that is out of range. */\n".to_owned();
         header += "#ifndef TICKPROOF_SELF_TESTS_H\n#define TICKPROOF_SELF_TESTS_H\n";

@@ -60,17 +60,31 @@ pub struct Campaign {
 
 fn loop_body(firmware: &Firmware, name: &Word, reader: Reader<'_>) -> Result<std::ops::Range<u64>> {
     let text = name.get_ref().as_str();
-    let functions = || firmware.image.symbols.iter().filter(|symbol| !symbol.is_data && firmware.slot(symbol.address).is_some());
+    let functions =
+        || firmware.image.symbols.iter().filter(|symbol| !symbol.is_data && firmware.slot(symbol.address).is_some());
     // Compilers specialise a function as `name.constprop.0`, and C++ spells one without parameters `_Z4namev`.
     let is_renamed = |known: &str| known.split('.').next() == Some(text) || known == format!("_Z{}{text}v", text.len());
-    let found = functions().find(|symbol| symbol.name == text).or_else(|| functions().find(|symbol| is_renamed(&symbol.name)));
-    found.map(|symbol| symbol.address..symbol.address + symbol.size.max(1)).ok_or_else(|| match firmware.image.code_of(text).is_empty() {
-        true => reader.error(name, format!("the image has no function `{text}`")).suggest(text, functions().map(|symbol| &symbol.name)),
-        false => reader.error(name, format!("`{text}` was inlined, so it is never entered")).help("mark it __attribute__((noinline))"),
+    let found =
+        functions().find(|symbol| symbol.name == text).or_else(|| functions().find(|symbol| is_renamed(&symbol.name)));
+    found.map(|symbol| symbol.address..symbol.address + symbol.size.max(1)).ok_or_else(|| {
+        match firmware.image.code_of(text).is_empty() {
+            true => reader
+                .error(name, format!("the image has no function `{text}`"))
+                .suggest(text, functions().map(|symbol| &symbol.name)),
+            false => reader
+                .error(name, format!("`{text}` was inlined, so it is never entered"))
+                .help("mark it __attribute__((noinline))"),
+        }
     })
 }
 
-fn chosen_state(file: &File, reader: Reader<'_>, leaves: &[Leaf], flow: &Flow, around: &Surroundings) -> Result<Vec<usize>> {
+fn chosen_state(
+    file: &File,
+    reader: Reader<'_>,
+    leaves: &[Leaf],
+    flow: &Flow,
+    around: &Surroundings,
+) -> Result<Vec<usize>> {
     let state = &file.state;
     for name in state.add.iter().chain(&state.ignore).chain(state.only.iter().flatten()) {
         if !leaves.iter().any(|leaf| leaf.is_under(name.get_ref())) {
@@ -98,7 +112,8 @@ fn corruption(file: &File, reader: Reader<'_>) -> Result<Option<Corruption>> {
     for (time, share) in given.curve.get_ref() {
         let point = (reader.period(time)?, probability(share, curve.last().map_or(0.0, |last| last.1))?);
         match (curve.last().map(|last| last.0), point.0) {
-            (Some(Period::Cycles(a)), Period::Cycles(b)) | (Some(Period::Iterations(a)), Period::Iterations(b)) if a < b => {}
+            (Some(Period::Cycles(a)), Period::Cycles(b)) | (Some(Period::Iterations(a)), Period::Iterations(b))
+                if a < b => {}
             (None, _) => {}
             _ => return Err(reader.error(time, "the times must rise, and be all times or all iterations")),
         }
@@ -113,16 +128,22 @@ fn corruption(file: &File, reader: Reader<'_>) -> Result<Option<Corruption>> {
 fn injections(file: &File, reader: Reader<'_>) -> Result<Vec<Period>> {
     let Some(given) = &file.warm_up else { return Ok(vec![Period::Iterations(0)]) };
     match given.get_ref().as_array() {
-        Some(times) if (1..=MOST_TIMES).contains(&times.len()) => times.iter().map(|time| reader.period_in(time, given)).collect(),
+        Some(times) if (1..=MOST_TIMES).contains(&times.len()) => {
+            times.iter().map(|time| reader.period_in(time, given)).collect()
+        }
         Some(_) => Err(reader.error(given, format!("expected from 1 to {MOST_TIMES} times"))),
         None => Ok(vec![reader.period(given)?]),
     }
 }
 
 fn sample(file: &File, reader: Reader<'_>) -> Result<Option<usize>> {
-    let Some(given) = file.faults.trials.as_ref().filter(|given| given.get_ref().as_str() != Some("all")) else { return Ok(None) };
+    let Some(given) = file.faults.trials.as_ref().filter(|given| given.get_ref().as_str() != Some("all")) else {
+        return Ok(None);
+    };
     let count = given.get_ref().as_integer().filter(|count| (1..=MOST_TRIALS as i64).contains(count));
-    count.map(|count| Some(count as usize)).ok_or_else(|| reader.error(given, format!("expected \"all\", or a number from 1 to {MOST_TRIALS}")))
+    count
+        .map(|count| Some(count as usize))
+        .ok_or_else(|| reader.error(given, format!("expected \"all\", or a number from 1 to {MOST_TRIALS}")))
 }
 
 impl Campaign {
@@ -138,14 +159,26 @@ impl Campaign {
         let board = Board::new(firmware.clone(), loop_body(&firmware, &file.function, reader)?);
         let objects = variables::objects(&board);
         let leaves = variables::leaves(&board, &objects);
-        let mut binder = Binder { board: &board, objects: &objects, names: HashMap::new(), reads_time: false, reads_counters: false };
+        let mut binder = Binder {
+            board: &board,
+            objects: &objects,
+            names: HashMap::new(),
+            reads_time: false,
+            reads_counters: false,
+        };
         let mut surroundings = Surroundings::read(&file, reader, &mut binder, &leaves, tables)?;
-        let mut condition = |text: &Word| Ok::<_, Diagnostic>(binder.bind(&reader.expression(text.get_ref(), text)?)?.truth());
+        let mut condition =
+            |text: &Word| Ok::<_, Diagnostic>(binder.bind(&reader.expression(text.get_ref(), text)?)?.truth());
         let hazard = condition(&file.hazard)?;
-        let assertions = file.assertions.iter().map(|(name, text)| Ok((name.clone(), condition(text)?))).collect::<Result<_>>()?;
+        let assertions =
+            file.assertions.iter().map(|(name, text)| Ok((name.clone(), condition(text)?))).collect::<Result<_>>()?;
         let safety = file.safety.as_ref().map(|given| {
             let safe_state = given.safe_state.as_ref().map(&mut condition).transpose()?;
-            Ok::<_, Diagnostic>(Safety { detected: condition(&given.detected)?, safe_state, within: reader.period(&given.within)? })
+            Ok::<_, Diagnostic>(Safety {
+                detected: condition(&given.detected)?,
+                safe_state,
+                within: reader.period(&given.within)?,
+            })
         });
         let safety = safety.transpose()?;
         (surroundings.reads_time, surroundings.reads_counters) = (binder.reads_time, binder.reads_counters);
@@ -156,21 +189,32 @@ impl Campaign {
             _ => Err(reader.error(given, "expected a time, such as \"2s\"")),
         });
         let horizon = match reader.period(&file.horizon)? {
-            Period::Cycles(0) | Period::Iterations(0) => return Err(reader.error(&file.horizon, "the horizon must be more than zero")),
+            Period::Cycles(0) | Period::Iterations(0) => {
+                return Err(reader.error(&file.horizon, "the horizon must be more than zero"));
+            }
             horizon => horizon,
         };
         let together = match &file.faults.together {
-            Some(given) if !(2..=8).contains(given.get_ref()) => return Err(reader.error(given, "expected a number from 2 to 8")),
-            Some(given) if file.faults.combinations == 0 => return Err(reader.error(given, "say how many to try, as in `combinations = 500`")),
+            Some(given) if !(2..=8).contains(given.get_ref()) => {
+                return Err(reader.error(given, "expected a number from 2 to 8"));
+            }
+            Some(given) if file.faults.combinations == 0 => {
+                return Err(reader.error(given, "say how many to try, as in `combinations = 500`"));
+            }
             given => given.as_ref().map_or(2, |given| usize::from(*given.get_ref())),
         };
         let margin = match file.self_tests.as_ref().and_then(|given| given.margin.as_ref()) {
-            Some(given) if !(0.0..=1e6).contains(given.get_ref()) => return Err(reader.error(given, "expected a share, such as 0.25")),
+            Some(given) if !(0.0..=1e6).contains(given.get_ref()) => {
+                return Err(reader.error(given, "expected a share, such as 0.25"));
+            }
             given => given.map_or(0.25, |given| *given.get_ref()),
         };
         let mut campaign = Self {
             blocks: Blocks::new(board.clone(), Vec::new()),
-            place: outcome::Place { file: sources.get(source).name.clone(), line: sources.line(reader.span(&file.hazard)) as u32 },
+            place: outcome::Place {
+                file: sources.get(source).name.clone(),
+                line: sources.line(reader.span(&file.hazard)) as u32,
+            },
             corruption: corruption(&file, reader)?,
             injections: injections(&file, reader)?,
             field_time: optional(&file.field_time)?,
@@ -208,15 +252,22 @@ impl Campaign {
         let flow = Flow::find(&mut world);
         self.state = chosen_state(file, reader, &self.leaves, &flow, &self.surroundings)?;
         self.targets = faults::targets(&self.board, &file.faults.targets, &self.leaves, &self.state, &flow);
-        let changes = 67 + file.faults.offsets.len() + file.faults.delays.len() + usize::from(file.faults.random_values);
+        let changes =
+            67 + file.faults.offsets.len() + file.faults.delays.len() + usize::from(file.faults.random_values);
         if self.targets.len().saturating_mul(changes) <= 10 * MOST_TRIALS {
             self.faults = faults::every_fault(&self.targets, &file.faults, file.seed);
         }
-        let trials = self.sample.unwrap_or(self.faults.len() * self.injections.len()) + file.faults.combinations as usize;
+        let trials =
+            self.sample.unwrap_or(self.faults.len() * self.injections.len()) + file.faults.combinations as usize;
         if trials > MOST_TRIALS || self.targets.len().saturating_mul(changes) > 10 * MOST_TRIALS {
-            return Err(reader.error(&file.function, format!("this loop would take more than {MOST_TRIALS} trials")).help("narrow [state], or set `trials`"));
+            return Err(reader
+                .error(&file.function, format!("this loop would take more than {MOST_TRIALS} trials"))
+                .help("narrow [state], or set `trials`"));
         }
-        let sites = self.targets.iter().filter_map(|target| if let Spot::Assignment(_, pc) = target.spot { Some(pc) } else { None });
+        let sites = self
+            .targets
+            .iter()
+            .filter_map(|target| if let Spot::Assignment(_, pc) = target.spot { Some(pc) } else { None });
         let sites: Vec<_> = sites.collect();
         if !sites.is_empty() {
             self.blocks = Blocks::new(self.board.clone(), sites);
@@ -250,7 +301,8 @@ impl Campaign {
 
     /// The feedback state by name, in alphabetical order.
     pub(crate) fn state_names(&self) -> Vec<&str> {
-        let names: std::collections::BTreeSet<_> = self.state.iter().map(|&leaf| self.leaves[leaf].group.as_str()).collect();
+        let names: std::collections::BTreeSet<_> =
+            self.state.iter().map(|&leaf| self.leaves[leaf].group.as_str()).collect();
         names.into_iter().collect()
     }
 }

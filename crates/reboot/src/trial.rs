@@ -77,8 +77,12 @@ impl Ending {
             Self::Hang(pc) => format!("the program hangs {}", at(pc)),
             Self::Restart => "the program restarts".into(),
             Self::Crash(fault, pc) => match Stop::of(fault) {
-                Some((Stop::OutsideMemory, address)) => format!("the program reaches outside memory, to {address:#x}, {}", at(pc)),
-                _ if self.is_unmodelled() => format!("the program uses a part of the chip that is not modelled, {}", at(pc)),
+                Some((Stop::OutsideMemory, address)) => {
+                    format!("the program reaches outside memory, to {address:#x}, {}", at(pc))
+                }
+                _ if self.is_unmodelled() => {
+                    format!("the program uses a part of the chip that is not modelled, {}", at(pc))
+                }
                 _ => format!("the program crashes {}", at(pc)),
             },
         }
@@ -190,7 +194,14 @@ impl Campaign {
         };
         // A hang starts with the iteration that never ends.
         let end = if matches!(failure, Some(Ending::Hang(_))) { world.time } else { world.now() };
-        Ok(Reference { seed, windows, end, failure, longest_iteration, unused: self.board.unused(world.simulator.bytes()) })
+        Ok(Reference {
+            seed,
+            windows,
+            end,
+            failure,
+            longest_iteration,
+            unused: self.board.unused(world.simulator.bytes()),
+        })
     }
 }
 
@@ -206,7 +217,12 @@ pub(crate) struct Trial<'a, 'w> {
 }
 
 impl<'a, 'w> Trial<'a, 'w> {
-    pub fn new(campaign: &'a Campaign, reference: &'a Reference, guards: &'a [Guard], world: &'a mut World<'w>) -> Self {
+    pub fn new(
+        campaign: &'a Campaign,
+        reference: &'a Reference,
+        guards: &'a [Guard],
+        world: &'a mut World<'w>,
+    ) -> Self {
         let (time, alarms) = (Time::default(), vec![None; campaign.assertions.len() + guards.len()]);
         let record = Record {
             ending: Ending::Survived,
@@ -222,7 +238,12 @@ impl<'a, 'w> Trial<'a, 'w> {
     }
 
     /// `watch` sees the world after each injection, and on each entry to the loop.
-    pub fn run(mut self, plan: &Plan, control: &Control, mut watch: impl FnMut(&World<'_>, Option<Fault>)) -> Result<Record, Limit> {
+    pub fn run(
+        mut self,
+        plan: &Plan,
+        control: &Control,
+        mut watch: impl FnMut(&World<'_>, Option<Fault>),
+    ) -> Result<Record, Limit> {
         let (campaign, window) = (self.campaign, &self.reference.windows[plan.window]);
         self.world.restore(&window.start);
         self.record.injected = window.start.time;
@@ -240,14 +261,19 @@ impl<'a, 'w> Trial<'a, 'w> {
                 _ => self.waiting.push((fault, moment)),
             }
         }
-        let timeout = campaign.timeout.unwrap_or((HANG_FACTOR * self.reference.longest_iteration).max(campaign.clock()));
+        let timeout =
+            campaign.timeout.unwrap_or((HANG_FACTOR * self.reference.longest_iteration).max(campaign.clock()));
         let timeout = timeout.max(self.reference.longest_iteration + 1);
         let mut checkpoints = window.checkpoints.iter().peekable();
         let (mut next_poll, mut first_hazard) = (0, None);
         let is_watched = campaign.safety.is_some() || !self.record.alarms.is_empty();
         let ending = loop {
             if self.world.time.iterations >= window.end.iterations {
-                break if self.waiting.len() == plan.faults.len() && !self.waiting.is_empty() { Ending::NotInjected } else { Ending::Survived };
+                break if self.waiting.len() == plan.faults.len() && !self.waiting.is_empty() {
+                    Ending::NotInjected
+                } else {
+                    Ending::Survived
+                };
             }
             if self.world.time.cycles >= next_poll {
                 next_poll = self.world.time.cycles + POLL_CYCLES;
@@ -258,7 +284,9 @@ impl<'a, 'w> Trial<'a, 'w> {
             }
             self.world.complete_iteration();
             let time = self.world.time;
-            if !self.lasting.is_empty() && campaign.duration.is_some_and(|duration| time.since(window.start.time).reaches(duration)) {
+            if !self.lasting.is_empty()
+                && campaign.duration.is_some_and(|duration| time.since(window.start.time).reaches(duration))
+            {
                 self.lasting.clear();
             }
             self.lasting.iter_mut().for_each(|fault| fault.apply(self.world.simulator.bytes_mut()));
@@ -270,7 +298,9 @@ impl<'a, 'w> Trial<'a, 'w> {
                 first_hazard = Some(time);
             }
             self.drive();
-            let same = checkpoints.next_if(|moment| moment.time.iterations == time.iterations).is_some_and(|moment| self.compare(moment));
+            let same = checkpoints
+                .next_if(|moment| moment.time.iterations == time.iterations)
+                .is_some_and(|moment| self.compare(moment));
             // After a hazard, only a late detection is still of interest.
             if first_hazard.is_some() && (campaign.safety.is_none() || self.record.detected.is_some()) {
                 break Ending::Hazard;
@@ -281,7 +311,8 @@ impl<'a, 'w> Trial<'a, 'w> {
         let ended = if matches!(ending, Ending::Hang(_)) { self.world.time } else { self.world.now() };
         let mut record = self.record;
         (record.ending, record.ended) = first_hazard.map_or((ending, ended), |time| (Ending::Hazard, time));
-        record.is_hazard = record.ending == Ending::Hazard || record.ending.is_crash() && campaign.file.faults.crash_is_hazard;
+        record.is_hazard =
+            record.ending == Ending::Hazard || record.ending.is_crash() && campaign.file.faults.crash_is_hazard;
         Ok(record)
     }
 
@@ -333,7 +364,11 @@ impl<'a, 'w> Trial<'a, 'w> {
         }
     }
 
-    fn inject_where(&mut self, is_due: impl Fn(&Self, Fault, u64) -> bool, watch: &mut impl FnMut(&World<'_>, Option<Fault>)) {
+    fn inject_where(
+        &mut self,
+        is_due: impl Fn(&Self, Fault, u64) -> bool,
+        watch: &mut impl FnMut(&World<'_>, Option<Fault>),
+    ) {
         while let Some(due) = self.waiting.iter().position(|&(fault, cycle)| is_due(self, fault, cycle)) {
             let (fault, _) = self.waiting.remove(due);
             self.inject(fault, watch);
@@ -346,7 +381,9 @@ impl<'a, 'w> Trial<'a, 'w> {
     fn has_assigned(&self, fault: Fault, pc: u64) -> bool {
         let Spot::Assignment(leaf, site) = self.campaign.targets[fault.target].spot else { return false };
         let bytes = self.campaign.leaves[leaf].addresses();
-        let hits = |&[kind, address, size]: &[i64; 3]| kind == WRITE && (address as u64) < bytes.end && bytes.start < (address + size) as u64;
+        let hits = |&[kind, address, size]: &[i64; 3]| {
+            kind == WRITE && (address as u64) < bytes.end && bytes.start < (address + size) as u64
+        };
         site == pc && self.world.simulator.events().iter().any(hits)
     }
 
@@ -357,7 +394,10 @@ impl<'a, 'w> Trial<'a, 'w> {
         if record.detected.is_none() && world.holds(&safety.detected) {
             record.detected = Some(world.now());
         }
-        if record.detected.is_some() && record.safe.is_none() && safety.safe_state.as_ref().is_none_or(|safe| world.holds(safe)) {
+        if record.detected.is_some()
+            && record.safe.is_none()
+            && safety.safe_state.as_ref().is_none_or(|safe| world.holds(safe))
+        {
             record.safe = Some(world.now());
         }
     }
@@ -366,8 +406,11 @@ impl<'a, 'w> Trial<'a, 'w> {
         self.look_at_safety();
         let world = &*self.world;
         let assertions = self.campaign.assertions.iter().map(|(_, condition)| world.holds(condition));
-        let ranges = self.guards.iter().map(|&(cell, low, high)| (low..=high).contains(&cell.number(world.simulator.bytes())));
-        for (alarm, _) in self.record.alarms.iter_mut().zip(assertions.chain(ranges)).filter(|(_, holds)| !holds && is_before_hazard) {
+        let ranges =
+            self.guards.iter().map(|&(cell, low, high)| (low..=high).contains(&cell.number(world.simulator.bytes())));
+        for (alarm, _) in
+            self.record.alarms.iter_mut().zip(assertions.chain(ranges)).filter(|(_, holds)| !holds && is_before_hazard)
+        {
             alarm.get_or_insert(world.time);
         }
     }

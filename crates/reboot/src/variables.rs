@@ -24,7 +24,9 @@ impl Cell {
     /// `None` if the type is not that of a number.
     pub fn of(offset: usize, ty: &Type, bits: Option<(u8, u8)>) -> Option<Self> {
         let whole = match *ty {
-            Type::Integer { bytes: bytes @ 1..=8, signed, .. } => Self { signed, ..Self::unsigned(offset, bytes as u8) },
+            Type::Integer { bytes: bytes @ 1..=8, signed, .. } => {
+                Self { signed, ..Self::unsigned(offset, bytes as u8) }
+            }
             Type::Float { bytes: bytes @ (4 | 8) } => Self { is_float: true, ..Self::unsigned(offset, bytes as u8) },
             _ => return None,
         };
@@ -134,16 +136,18 @@ pub(crate) fn objects(board: &Board) -> Vec<Object> {
         Object { name, qualified, address: global.address, ty: global.ty.clone() }
     });
     let others = image.symbols.iter().filter(|symbol| symbol.is_data && symbol.size > 0);
-    let others = others.filter(|symbol| globals.iter().all(|global| global.address != symbol.address)).map(|symbol| Object {
-        name: symbol.name.clone(),
-        qualified: symbol.name.clone(),
-        address: symbol.address,
-        ty: Type::Opaque { bytes: symbol.size }.into(),
-    });
+    let others =
+        others.filter(|symbol| globals.iter().all(|global| global.address != symbol.address)).map(|symbol| Object {
+            name: symbol.name.clone(),
+            qualified: symbol.name.clone(),
+            address: symbol.address,
+            ty: Type::Opaque { bytes: symbol.size }.into(),
+        });
     let top = board.firmware.chip.memory_at(board.firmware.chip.settings.stack_top as u64 - 1);
     let is_in_ram = |object: &Object| {
         board.locate(object.address, object.ty.bytes()).is_some()
-            && board.firmware.chip.memory_at(object.address).map(|found| found.0.variable) == top.map(|found| found.0.variable)
+            && board.firmware.chip.memory_at(object.address).map(|found| found.0.variable)
+                == top.map(|found| found.0.variable)
     };
     described.chain(others).filter(is_in_ram).collect()
 }
@@ -151,7 +155,9 @@ pub(crate) fn objects(board: &Board) -> Vec<Object> {
 /// In order of address.
 pub(crate) fn leaves(board: &Board, objects: &[Object]) -> Vec<Leaf> {
     let mut leaves = Vec::new();
-    objects.iter().for_each(|object| flatten(board, object.name.clone(), object.address, &object.ty, None, &mut leaves));
+    objects
+        .iter()
+        .for_each(|object| flatten(board, object.name.clone(), object.address, &object.ty, None, &mut leaves));
     leaves.sort_by_key(|leaf| leaf.address);
     leaves
 }
@@ -173,6 +179,7 @@ fn flatten(board: &Board, name: String, address: u64, ty: &Type, bits: Option<(u
             flatten(board, name, address + member.offset, &member.ty, member.bits, out);
         }),
         Type::Opaque { bytes: bytes @ (1 | 2 | 4) } => add(name, address, Cell::unsigned(offset, *bytes as u8)),
-        _ => (0..ty.bytes()).for_each(|at| add(format!("{name}[{at}]"), address + at, Cell::unsigned(offset + at as usize, 1))),
+        _ => (0..ty.bytes())
+            .for_each(|at| add(format!("{name}[{at}]"), address + at, Cell::unsigned(offset + at as usize, 1))),
     }
 }

@@ -34,7 +34,12 @@ pub(crate) struct Surroundings {
     pub reads_counters: bool,
 }
 
-fn formula(reader: Reader<'_>, binder: &mut Binder<'_>, value: &Value, within: &Spanned<Value>) -> Result<Formula<f64>> {
+fn formula(
+    reader: Reader<'_>,
+    binder: &mut Binder<'_>,
+    value: &Value,
+    within: &Spanned<Value>,
+) -> Result<Formula<f64>> {
     match (number(value), value.as_str()) {
         (Some(number), _) => Ok(Arc::new(move |_| number)),
         (_, Some(text)) => Ok(binder.bind(&reader.expression(text, within)?)?.real()),
@@ -90,10 +95,15 @@ impl Surroundings {
                     {
                         Source::Random(low, high)
                     }
-                    [None, Some(Value::String(path)), heading @ (None | Some(Value::String(_)))] => {
-                        Source::Rows(column(reader, tables[path], heading.and_then(Value::as_str).unwrap_or(name.get_ref()))?)
+                    [None, Some(Value::String(path)), heading @ (None | Some(Value::String(_)))] => Source::Rows(
+                        column(reader, tables[path], heading.and_then(Value::as_str).unwrap_or(name.get_ref()))?,
+                    ),
+                    _ => {
+                        return Err(reader.error(
+                            value,
+                            "expected { random = [LOW, HIGH] } or { csv = \"FILE\", column = \"NAME\" }",
+                        ));
                     }
-                    _ => return Err(reader.error(value, "expected { random = [LOW, HIGH] } or { csv = \"FILE\", column = \"NAME\" }")),
                 },
                 other => Source::Formula(formula(reader, binder, other, value)?),
             };
@@ -115,7 +125,9 @@ impl Surroundings {
                 return Err(reader.error(name, format!("`{name}` already names a variable or a time")));
             } else if value.get_ref().is_table() {
                 let [initial, ..] = reader.keys(value, ["initial", "rate", "next"])?;
-                let initial = initial.map_or(Some(0.0), number).ok_or_else(|| reader.error(value, "`initial` must be a number"))?;
+                let initial = initial
+                    .map_or(Some(0.0), number)
+                    .ok_or_else(|| reader.error(value, "`initial` must be a number"))?;
                 names.insert(name.to_string(), held(TIME_NAMES.len() + self.quantities.len()));
                 self.quantities.push((name.to_string(), initial));
             }
@@ -151,8 +163,13 @@ impl Surroundings {
 /// `ADC` stands for `ADC0`, `ADC1` and so on too.
 fn driven(name: &Word, reader: Reader<'_>, binder: &Binder<'_>, leaves: &[Leaf]) -> Result<Vec<Cell>> {
     let (text, pins) = (name.get_ref().as_str(), &binder.board.inputs);
-    let named = pins.iter().filter(|(pin, _)| pin == text || pin.trim_end_matches(|letter: char| letter.is_ascii_digit()) == text);
-    let cells = named.map(|(_, slot)| Cell { bits: (0, slot.range.bits() as u8), ..Cell::unsigned(slot.offset as usize, slot.bytes) });
+    let named = pins
+        .iter()
+        .filter(|(pin, _)| pin == text || pin.trim_end_matches(|letter: char| letter.is_ascii_digit()) == text);
+    let cells = named.map(|(_, slot)| Cell {
+        bits: (0, slot.range.bits() as u8),
+        ..Cell::unsigned(slot.offset as usize, slot.bytes)
+    });
     let cells: Vec<_> = cells.chain(leaves.iter().filter(|leaf| leaf.name == text).map(|leaf| leaf.cell)).collect();
     if cells.is_empty() {
         let pins = pins.iter().map(|(pin, _)| pin.as_str());
@@ -239,7 +256,8 @@ impl<'a> World<'a> {
             self.plant[TIME_NAMES.len()..].copy_from_slice(&self.next);
         }
         self.time = Time { iterations: self.time.iterations + 1, cycles };
-        (self.plant[0], self.plant[2]) = (cycles as i64 as f64 * self.seconds_per_cycle, self.time.iterations as i64 as f64);
+        (self.plant[0], self.plant[2]) =
+            (cycles as i64 as f64 * self.seconds_per_cycle, self.time.iterations as i64 as f64);
     }
 
     /// Sets the inputs for the iteration that starts now.
@@ -251,7 +269,11 @@ impl<'a> World<'a> {
                 Source::Rows(rows) => rows[(self.time.iterations % rows.len() as u64) as usize],
                 &Source::Random(low, high) => {
                     let share = (draw(self.seed, [index, self.time.iterations]) >> 11) as f64 / (1u64 << 53) as f64;
-                    if cells[0].is_float { low + share * (high - low) } else { (low + share * (high - low + 1.0)).floor().min(high) }
+                    if cells[0].is_float {
+                        low + share * (high - low)
+                    } else {
+                        (low + share * (high - low + 1.0)).floor().min(high)
+                    }
                 }
             };
             cells.iter().for_each(|cell| cell.set_number(self.simulator.bytes_mut(), value));

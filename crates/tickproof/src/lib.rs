@@ -34,6 +34,7 @@ use std::fmt;
 pub use engine::Control;
 use inputs::Inputs;
 pub use kinds::firmware::{FirmwareOptions, Timers};
+pub use kinds::reboot::RebootOptions;
 pub use kinds::rtos::RtosOptions;
 pub use kinds::rules::RulesOptions;
 pub use kinds::timed::{Setting, TimedOptions, TraceKind};

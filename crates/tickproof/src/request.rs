@@ -26,6 +26,8 @@ pub struct Request {
     pub rtos: crate::RtosOptions,
     #[command(flatten)]
     pub rules: crate::RulesOptions,
+    #[command(flatten)]
+    pub reboot: crate::RebootOptions,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]

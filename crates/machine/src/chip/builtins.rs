@@ -107,8 +107,7 @@ impl Lowering<'_> {
             name @ ("extra_cycles" | "due_in") => {
                 let [count] = exactly(callee, arguments)?;
                 let op = if name == "due_in" { BinaryOp::Min } else { BinaryOp::Add };
-                let total =
-                    Expr::binary(op, Expr::load(self.core.cycles, 0.into()), self.expr(count, scope)?);
+                let total = Expr::binary(op, Expr::load(self.core.cycles, 0.into()), self.expr(count, scope)?);
                 Statement::Store { variable: self.core.cycles, index: 0.into(), value: total }
             }
             "illegal" => stop(Stop::Illegal)?,

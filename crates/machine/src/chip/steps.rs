@@ -172,7 +172,11 @@ impl Lowering<'_> {
         body.extend(earlier.check.iter().cloned());
         body.extend(self.whole_block(&source.body, &mut scope, source.name.span)?);
         let function = self.step(&source.name.text, 0, body, scope)?;
-        Ok(Lowered { interrupt: Interrupt { name: source.name.text.clone(), number, ready, due: due.clone(), function }, when, due })
+        Ok(Lowered {
+            interrupt: Interrupt { name: source.name.text.clone(), number, ready, due: due.clone(), function },
+            when,
+            due,
+        })
     }
 
     fn condition(&mut self, condition: &syntax::Expr) -> Result<Expr> {
@@ -217,7 +221,8 @@ impl Lowering<'_> {
         let before = self.program.add_function(Scope::default().finish("before", body));
         let body = self.run_hook("elapse", vec![Expr::Local(Local(0))])?;
         let elapse = self.program.add_function(Scope::with_unnamed(1).finish("let time pass", body));
-        let mut body = vec![Statement::Store { variable: self.core.cycles, index: 0.into(), value: Steps::CALM.into() }];
+        let mut body =
+            vec![Statement::Store { variable: self.core.cycles, index: 0.into(), value: Steps::CALM.into() }];
         body.extend(self.run_hook("forecast", Vec::new())?);
         body.push(Statement::Return(Expr::load(self.core.cycles, 0.into())));
         let forecast = self.program.add_function(Scope::default().finish("look ahead", body));

@@ -67,10 +67,18 @@ impl Compiler {
         }
         let verify = if cfg!(debug_assertions) { "true" } else { "false" };
         // Tail calls need frame pointers.
-        let flags =
-            [("opt_level", "speed"), ("enable_verifier", verify), ("unwind_info", "false"), ("preserve_frame_pointers", "true")];
+        let flags = [
+            ("opt_level", "speed"),
+            ("enable_verifier", verify),
+            ("unwind_info", "false"),
+            ("preserve_frame_pointers", "true"),
+        ];
         let module = JITModule::new(JITBuilder::with_flags(&flags, default_libcall_names()).ok()?);
-        Some(Self { context: module.make_context(), module: ManuallyDrop::new(module), builder: FunctionBuilderContext::new() })
+        Some(Self {
+            context: module.make_context(),
+            module: ManuallyDrop::new(module),
+            builder: FunctionBuilderContext::new(),
+        })
     }
 
     fn define(&mut self, signature: Signature, body: impl FnOnce(&mut FunctionBuilder<'_>) -> bool) -> Option<usize> {

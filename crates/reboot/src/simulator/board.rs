@@ -183,7 +183,8 @@ impl Board {
             Expr::Constant(value) => Some(*value),
             Expr::Load(variable, index) => {
                 let index = self.view(index, state)?;
-                let slot = self.slot(*variable).filter(|_| self.program().variable(*variable).indices().contains(index));
+                let slot =
+                    self.slot(*variable).filter(|_| self.program().variable(*variable).indices().contains(index));
                 Some(slot?.get(state, index as usize))
             }
             Expr::Unary(op, operand) => Some(op.apply(self.view(operand, state)?)),

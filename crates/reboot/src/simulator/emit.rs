@@ -109,8 +109,8 @@ impl Emitter<'_, '_> {
             self.lead = elapsed;
             let target = |way: &Finish| self.specialiser.as_constant(way.pc).map(|pc| pc as u64);
             // A loop stays tight if its block ends at its last branch.
-            let closes_loop = ways.len() > 1
-                && ways.iter().any(|way| target(way).is_some_and(|pc| passed.contains(&pc)));
+            let closes_loop =
+                ways.len() > 1 && ways.iter().any(|way| target(way).is_some_and(|pc| passed.contains(&pc)));
             let main = ways.iter().rev().copied().min_by_key(|way| way.cycles).filter(|way| {
                 !closes_loop
                     && passed.len() < self.plan.most_instructions
@@ -125,7 +125,9 @@ impl Emitter<'_, '_> {
                 self.scope = before;
                 self.refuse(&registers, address, elapsed);
             }
-            let (Some(main), Some(next), Some((onward, scope))) = (main, next, site.onward) else { return passed.len() };
+            let (Some(main), Some(next), Some((onward, scope))) = (main, next, site.onward) else {
+                return passed.len();
+            };
             self.builder.switch_to_block(onward);
             (self.scope, registers, address, elapsed) = (scope, main.registers.clone(), next, elapsed + main.cycles);
             // Registers are stored at once, which keeps the many exits short.
@@ -145,7 +147,9 @@ impl Emitter<'_, '_> {
                 });
                 self.builder.ins().brif(condition, blocks[0], &[], blocks[1], &[]);
                 let scope = self.scope.clone();
-                for (block, side) in blocks.into_iter().zip(&**sides).filter(|(_, side)| !matches!(side.end, End::Refused)) {
+                for (block, side) in
+                    blocks.into_iter().zip(&**sides).filter(|(_, side)| !matches!(side.end, End::Refused))
+                {
                     self.builder.switch_to_block(block);
                     self.scope.clone_from(&scope);
                     self.tree(side, site);
@@ -203,7 +207,8 @@ impl Emitter<'_, '_> {
             // Rotating sends a misaligned address past the end of the table, where the entry just returns.
             let firmware = &board.firmware;
             let offset = self.builder.ins().iadd_imm_s(pc, -(firmware.address_of(0) as i64));
-            let unit = self.builder.ins().iconst(I64, i64::from(firmware.chip.settings.instruction_unit.trailing_zeros()));
+            let unit =
+                self.builder.ins().iconst(I64, i64::from(firmware.chip.settings.instruction_unit.trailing_zeros()));
             let slot = self.builder.ins().rotr(offset, unit);
             let last = self.builder.ins().iconst(I64, firmware.slots() as i64);
             let slot = self.builder.ins().umin(slot, last);
@@ -231,7 +236,9 @@ impl Emitter<'_, '_> {
     }
 
     fn flush(&mut self, registers: &Registers, only_elements: bool) {
-        for (&offset, &(bytes, _)) in registers.dirty.iter().filter(|(_, (_, is_element))| *is_element || !only_elements) {
+        for (&offset, &(bytes, _)) in
+            registers.dirty.iter().filter(|(_, (_, is_element))| *is_element || !only_elements)
+        {
             let value = self.value(registers.values[&offset]);
             self.store(Address { offset, bytes, index: None }, value);
         }

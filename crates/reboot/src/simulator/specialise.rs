@@ -302,7 +302,9 @@ impl<'a> Specialiser<'a> {
             (Add | Subtract | Or | Xor | ShiftLeft | ShiftRight, _, Some(0)) => return left,
             (Add | Or | Xor, Some(0), _) => return right,
             (And | Or, ..) if left == right => return left,
-            (And, _, Some(mask)) if mask & mask.wrapping_add(1) == 0 && Range::new(0, mask.max(0)).covers(self.range(left)) => {
+            (And, _, Some(mask))
+                if mask & mask.wrapping_add(1) == 0 && Range::new(0, mask.max(0)).covers(self.range(left)) =>
+            {
                 return left;
             }
             (Add, _, Some(outer))
@@ -332,7 +334,9 @@ impl<'a> Specialiser<'a> {
 
     fn address(&self, slot: Slot, index: Value) -> Address {
         match self.as_constant(index) {
-            Some(at) => Address { offset: slot.offset + at as u32 * u32::from(slot.bytes), bytes: slot.bytes, index: None },
+            Some(at) => {
+                Address { offset: slot.offset + at as u32 * u32::from(slot.bytes), bytes: slot.bytes, index: None }
+            }
             None => Address { offset: slot.offset, bytes: slot.bytes, index: Some(index) },
         }
     }

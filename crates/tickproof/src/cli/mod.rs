@@ -8,6 +8,7 @@ mod outputs;
 mod products;
 mod progress;
 mod project;
+mod reboot;
 mod simulate;
 mod verifyta;
 mod watch;
@@ -18,6 +19,8 @@ use std::process::ExitCode;
 
 use anstream::{AutoStream, ColorChoice};
 use clap::{CommandFactory, Parser};
+
+pub(crate) use outputs::{folder_of, replace};
 
 use crate::{Loaded, Rejected, Request};
 
@@ -56,6 +59,8 @@ enum Command {
     Export(Request),
     /// Show one run of a timed model, at random or step by step
     Simulate(simulate::Arguments),
+    /// Inject faults into a control loop: how often to reboot it, and which variables to guard
+    Reboot(reboot::Arguments),
     /// Stand in for UPPAAL's verifyta; so does a link to this program with that name
     Verifyta(verifyta::Arguments),
     /// Write a tickproof.toml that lists the inputs in a folder
@@ -127,6 +132,7 @@ fn run(command: Command) -> Result<u8, Failure> {
         Command::Weave(arguments) => weave::run(&arguments),
         Command::Kernel(arguments) => kernel::run(&arguments),
         Command::Export(request) => kernel::export(&request),
+        Command::Reboot(arguments) => reboot::run(&arguments),
         Command::Simulate(arguments) => simulate::run(&arguments),
         Command::Verifyta(arguments) => verifyta::run(&arguments),
         Command::Lint(request) if project::is_project(&request.file) => project::Project::read(&request)?.lint(),

@@ -25,7 +25,9 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<u8, Failure> {
     if arguments.file.extension().is_none_or(|ending| !ending.eq_ignore_ascii_case("toml")) {
         let error = syntax::Diagnostic::plain(format!("{} is not a campaign", arguments.file.display()));
-        return Err(error.help("a campaign is a .toml file that names the firmware; `tickproof example car` writes one").into());
+        return Err(error
+            .help("a campaign is a .toml file that names the firmware; `tickproof example car` writes one")
+            .into());
     }
     check::run(&Request { reboot: arguments.options.clone(), ..Request::new(&arguments.file) }, &arguments.manner)
 }

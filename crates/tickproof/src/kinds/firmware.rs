@@ -53,7 +53,7 @@ pub enum Timers {
     Exact,
 }
 
-fn hertz(text: &str) -> Result<u32, String> {
+pub fn hertz(text: &str) -> Result<u32, String> {
     let lower = text.trim().to_lowercase();
     let number = lower.trim_end_matches(char::is_alphabetic);
     let scale = match &lower[number.len()..] {
@@ -207,7 +207,8 @@ fn flags_and_timing(options: &FirmwareOptions, earlier: Vec<String>) -> syntax::
         .map(|flags| shlex::split(flags).ok_or_else(|| Diagnostic::plain("--cflags has a quote that is never closed")));
     let flags = [earlier, flags.collect::<Result<Vec<_>, _>>()?.concat()].concat();
     let declared_clock = flags.iter().rev().find_map(|flag| hertz(flag.strip_prefix("-DF_CPU=")?).ok());
-    let timing = Timing { exact: options.timers == Timers::Exact, clock: options.clock.or(declared_clock) };
+    let timing =
+        Timing { exact: options.timers == Timers::Exact, simulated: false, clock: options.clock.or(declared_clock) };
     Ok((flags, timing))
 }
 

@@ -2,6 +2,7 @@
 
 pub mod family;
 pub mod firmware;
+pub mod reboot;
 pub mod rtos;
 pub mod rules;
 pub mod timed;
@@ -25,6 +26,7 @@ const KINDS: &[(&[&str], Load)] = &[
     (&["family.toml"], family::load),
     (&[".rtos"], rtos::load),
     (&[".rules"], rules::load),
+    (&[".toml"], reboot::load),
 ];
 
 /// A loaded file with its properties.

@@ -32,7 +32,10 @@ pub struct RebootOptions {
 
 impl RebootOptions {
     fn outputs(&self) -> impl Iterator<Item = PathBuf> {
-        self.csv.iter().cloned().chain(self.self_tests.iter().flat_map(|header| [header.clone(), header.with_extension("csv")]))
+        self.csv
+            .iter()
+            .cloned()
+            .chain(self.self_tests.iter().flat_map(|header| [header.clone(), header.with_extension("csv")]))
     }
 }
 
@@ -46,14 +49,18 @@ struct RebootJob {
 
 pub fn load(request: &Request, inputs: &mut Inputs) -> Result<Box<dyn Job>, Diagnostics> {
     if request.queries.is_some() || !request.properties.is_empty() {
-        return Err(Diagnostic::plain("a campaign takes no properties").help("its `hazard` says what must not happen").into());
+        return Err(Diagnostic::plain("a campaign takes no properties")
+            .help("its `hazard` says what must not happen")
+            .into());
     }
     let source = inputs.read_text(&request.file)?;
     let file = File::parse(&inputs.sources, source)?;
     let beside = |path: &str| request.file.parent().unwrap_or(Path::new("")).join(path);
-    let at = |range| move |mut error: Diagnostic| {
-        error.span.get_or_insert(Span::new(source, range));
-        error
+    let at = |range| {
+        move |mut error: Diagnostic| {
+            error.span.get_or_insert(Span::new(source, range));
+            error
+        }
     };
     let all_at = |range: std::ops::Range<usize>| {
         move |errors: Diagnostics| {
@@ -80,7 +87,7 @@ pub fn load(request: &Request, inputs: &mut Inputs) -> Result<Box<dyn Job>, Diag
     if let (Some(name), Some(mcu), None) = (&options.mcu, &file.mcu, &given.mcu)
         && machine::built_in_chips().all(|known| known != name)
     {
-        Chip::load(name, Timing::default(), &mut Sources::default()).map_err(drop).or_else(|()| Chip::load(name, Timing::default(), &mut inputs.sources)).map_err(all_at(mcu.span()))?;
+        Chip::load(name, Timing::default(), &mut inputs.sources).map_err(all_at(mcu.span()))?;
     }
     let image = Request { firmware: options, ..Request::new(beside(file.firmware.get_ref())) };
     let checkable = firmware::load_firmware(&image, inputs).map_err(all_at(file.firmware.span()))?;
@@ -114,7 +121,8 @@ fn check_outputs(options: &RebootOptions, read: Vec<PathBuf>) -> syntax::Result<
 }
 
 fn write(path: &Path, text: &str) -> Result<(), String> {
-    crate::cli::replace(path, |out| out.write_all(text.as_bytes())).map_err(|error| format!("cannot write {}: {error}", path.display()))
+    crate::cli::replace(path, |out| out.write_all(text.as_bytes()))
+        .map_err(|error| format!("cannot write {}: {error}", path.display()))
 }
 
 impl RebootJob {
@@ -137,7 +145,8 @@ impl RebootJob {
         } else if options.self_tests.is_some() || campaign.wants_self_tests() && options.replay.is_none() {
             match (campaign.self_tests(&results, control, &mut found), &options.self_tests) {
                 (Ok(tests), Some(path)) => {
-                    written = written.and(write(path, &tests.header)).and(write(&path.with_extension("csv"), &tests.table));
+                    written =
+                        written.and(write(path, &tests.header)).and(write(&path.with_extension("csv"), &tests.table));
                 }
                 (Ok(_), None) => {}
                 (Err(limit), _) => found.outcome.notes.push(format!("No self-tests were derived: {limit}.")),
@@ -164,7 +173,12 @@ impl Job for RebootJob {
     }
 
     fn tables(&self, _: &[Outcome]) -> Vec<report::Table> {
-        self.findings().tables.iter().cloned().map(|(title, columns, rows)| report::Table { title, columns, rows }).collect()
+        self.findings()
+            .tables
+            .iter()
+            .cloned()
+            .map(|(title, columns, rows)| report::Table { title, columns, rows })
+            .collect()
     }
 
     fn drawings(&self, results: &[Outcome]) -> Drawings {
