@@ -54,7 +54,7 @@ impl Results {
 impl Campaign {
     pub(crate) fn advise(&self, results: &Results) -> Advice {
         let reference = &results.reference;
-        let own = reference.failure.filter(|failure| !failure.is_unmodelled()).map(|_| reference.end);
+        let own = reference.failure.filter(|failure| !failure.is_inconclusive()).map(|_| reference.end);
         let hazards = results.trials.iter().filter(|done| done.record.is_hazard).map(|done| done.record.ended);
         let first_hazard = earliest(hazards.chain(own));
         let watched = reference

@@ -32,7 +32,11 @@ pub(crate) enum Typed {
     Real(Formula<f64>),
 }
 
-const MATHS: [(&str, fn(f64) -> f64); 15] = [
+type Named<F> = (&'static str, F);
+type OfOne = fn(f64) -> f64;
+type OfTwo = fn(f64, f64) -> f64;
+
+const MATHS: [Named<OfOne>; 15] = [
     ("abs", f64::abs),
     ("fabs", f64::abs),
     ("sqrt", f64::sqrt),
@@ -49,7 +53,7 @@ const MATHS: [(&str, fn(f64) -> f64); 15] = [
     ("ceil", f64::ceil),
     ("round", f64::round),
 ];
-const MATHS_OF_TWO: [(&str, fn(f64, f64) -> f64); 4] =
+const MATHS_OF_TWO: [Named<OfTwo>; 4] =
     [("min", f64::min), ("max", f64::max), ("pow", f64::powf), ("atan2", f64::atan2)];
 
 impl Width {

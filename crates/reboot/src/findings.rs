@@ -163,11 +163,11 @@ impl Campaign {
         let failure = reference
             .failure
             .map(|failure| format!("after {}, {}", self.time_text(reference.end), failure.text(self.firmware())));
-        let is_unmodelled = reference.failure.is_some_and(Ending::is_unmodelled);
+        let is_inconclusive = reference.failure.is_some_and(Ending::is_inconclusive);
         let injected = results.singles().iter().filter(|done| done.record.ending != Ending::NotInjected).count();
         (outcome.verdict, outcome.reason) = match results.stopped {
             _ if advice.first_hazard.is_some() => (Verdict::Violated, None),
-            _ if is_unmodelled => {
+            _ if is_inconclusive => {
                 (Verdict::Unknown, failure.as_ref().map(|failure| format!("with no fault, {failure}")))
             }
             Some(limit) => (Verdict::Unknown, Some(limit.to_string())),
@@ -178,7 +178,7 @@ impl Campaign {
             ),
             None => (Verdict::Holds, None),
         };
-        if let Some(failure) = failure.filter(|_| !is_unmodelled) {
+        if let Some(failure) = failure.filter(|_| !is_inconclusive) {
             outcome.notes.push(format!("The hazard comes with no fault at all: {failure}."));
             outcome.findings.push(Finding::new(
                 "fault-free",
@@ -222,7 +222,7 @@ impl Campaign {
         found.set("hazards", count);
         found.set(
             "fault_free_hazard",
-            self.time_json(Some(reference.end).filter(|_| reference.failure.is_some() && !is_unmodelled)),
+            self.time_json(Some(reference.end).filter(|_| reference.failure.is_some() && !is_inconclusive)),
         );
         found.set("first_hazard", self.time_json(advice.first_hazard));
         found.set("reboot_every", self.time_json(reboot_every));

@@ -49,6 +49,11 @@ impl Ending {
         matches!(self, Self::Crash(fault, _) if matches!(Stop::of(fault), Some((Stop::UnmodelledFeature | Stop::UnmodelledRegister, _))))
     }
 
+    /// With no fault, this says more about the simulation than about the program, which may wait for the outside.
+    pub fn is_inconclusive(self) -> bool {
+        self.is_unmodelled() || matches!(self, Self::Hang(_))
+    }
+
     pub fn is_crash(self) -> bool {
         matches!(self, Self::Hang(_) | Self::Restart | Self::Crash(..))
     }

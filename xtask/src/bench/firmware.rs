@@ -14,7 +14,7 @@ fn name(row: &Row) -> String {
     format!("{} {} `{}`", row["source"], row["cflags"].replace(" -gdwarf-2", ""), row["property"])
 }
 
-fn succeed(command: &mut Command) -> Result {
+pub fn succeed(command: &mut Command) -> Result {
     let status = command.status().map_err(|error| format!("{command:?}: {error}"))?;
     if status.success() { Ok(()) } else { Err(format!("{command:?} failed").into()) }
 }

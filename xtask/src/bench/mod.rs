@@ -5,6 +5,7 @@ mod firmware;
 mod liveness;
 mod queries;
 mod reach;
+mod reboot;
 mod report;
 mod rtos;
 mod rules;
@@ -32,6 +33,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("rtos", rtos::run),
     ("families", families::run),
     ("rules", rules::run),
+    ("reboot", reboot::run),
     ("report", report::run),
 ];
 

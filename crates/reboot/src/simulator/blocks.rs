@@ -22,7 +22,7 @@ use super::specialise::Specialiser;
 
 const MOST_INSTRUCTIONS: usize = 40;
 /// After this many general steps at an address, compiling it is worth the time.
-const HOT: u32 = 200;
+const HOT: u32 = 100;
 
 type Enter = unsafe extern "C" fn(state: *mut u64, budget: i64, block: usize) -> i64;
 

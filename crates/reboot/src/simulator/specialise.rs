@@ -3,8 +3,9 @@
 //! An instruction is evaluated once for each way through it, and the ways form a [`Tree`]. Whatever is rare or needs
 //! the time of day is refused, and left to the general step.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
+use hashbrown::HashMap;
 use ir::{BinaryOp, Expr, Range, Statement, Storage, UnaryOp, VariableId};
 
 use super::board::{Board, Slot, is_bus};

@@ -10,6 +10,7 @@ mod manners;
 mod projects;
 mod random_families;
 mod random_rules;
+mod reboot;
 mod rtos;
 mod rules;
 mod support;

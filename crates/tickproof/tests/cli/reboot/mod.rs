@@ -1,0 +1,160 @@
+//! Fault campaigns, with answers worked out by arithmetic.
+
+mod simavr;
+
+use serde_json::{Value, json};
+
+use crate::support::{Folder, Run, example};
+
+/// `rate` should stay zero, and is added to `level` on every pass.
+const TANK: &str = "#include <avr/io.h>
+volatile uint16_t level;
+volatile uint8_t rate, scratch, rare, alarm, table[4];
+volatile uint8_t *volatile pointer = table;
+__attribute__((noinline)) void step(void) {
+    scratch = PINB;
+    level += rate;
+    if (scratch == 77) PORTD = rare;
+    PORTC = pointer[2];
+    if (rate >= 64) alarm = 1;
+}
+void unused(void) { scratch = 1; }
+int main(void) { for (;;) step(); }
+";
+const HEAD: &str = "firmware = 'tank.c'\nmcu = 'atmega328p'\nclock = '16MHz'\nloop = 'step'\n";
+const RATE: &str = "hazard = 'level >= 1000'\nwarm_up = 10\nhorizon = 100\nstate.only = ['rate']\n";
+
+fn tank(rest: &str) -> Folder {
+    let folder = Folder::new();
+    folder.write("tank.c", TANK);
+    folder.write("tank.toml", format!("{HEAD}{rest}"));
+    folder
+}
+
+fn parse(run: &Run) -> Value {
+    serde_json::from_str(&run.stdout).unwrap_or_else(|_| panic!("{run:?}"))
+}
+
+fn answer(rest: &str) -> Value {
+    parse(&tank(rest).line("reboot tank.toml --json"))
+}
+
+#[test]
+fn feedback_state_covers_rare_paths_and_pointers() {
+    let found = answer("hazard = 'level >= 1000'\nhorizon = 1\nfaults.kinds = []");
+    assert_eq!(found["feedback_state"], json!(["level", "pointer", "rare", "rate", "table"]));
+    assert_eq!(found["results"][0]["verdict"], "holds");
+}
+
+#[test]
+fn the_earliest_hazard_is_found_exported_and_replayed() {
+    let folder = tank(&format!("{RATE}safety = {{ detected = 'alarm', within = 2 }}\nassertions.still = 'rate == 0'"));
+    let run = folder.line("reboot tank.toml --json --csv trials.csv --self-tests guards.h");
+    let found = parse(&run);
+    // Rates from 16 up pass 1000 in 100 passes; 128 takes 8.
+    assert_eq!((run.status, &found["trials"], &found["hazards"]), (1, &json!(8), &json!(4)));
+    assert_eq!((&found["first_hazard"]["iterations"], &found["reboot_every"]["iterations"]), (&json!(18), &json!(9)));
+    assert_eq!(found["safety"], json!({"masked": 4, "detected_in_time": 0, "detected_late": 2, "undetected": 2}));
+    assert_eq!(found["assertions"][0]["least_warning"]["iterations"], 7);
+    assert_eq!(found["results"][0]["campaign"]["ranking"][0]["reaches"], json!(["alarm", "level"]));
+    assert_eq!((&found["self_tests"]["caught"], &found["self_tests"]["false_alarms"]), (&json!(4), &json!(0)));
+    assert!(folder.read("trials.csv").contains("\n8,\"rate bit 7 flipped\",10,"));
+    assert!(folder.read("guards.csv").contains("\nrate,0x1"));
+    folder.write(
+        "guarded.c",
+        format!("{TANK}#include \"guards.h\"\nvoid bad(const char *);\nvoid test(void) {{ SELF_TEST_TANK(bad); }}\n"),
+    );
+    assert_eq!(
+        Run::of(folder.command("avr-gcc").args(["-mmcu=atmega328p", "-Wall", "-Werror", "-c", "guarded.c"])).status,
+        0
+    );
+    let replay = folder.line("reboot tank.toml --replay 5").stdout;
+    assert!(replay.contains("rate bit 4 flipped") && replay.contains("level = 1008"), "{replay}");
+}
+
+#[test]
+fn the_checker_proves_the_same_hazard() {
+    let found = parse(&tank(&RATE.replace("100\n", "12\n")).line("reboot tank.toml --json --exhaustive"));
+    assert_eq!((&found["first_hazard"]["iterations"], &found["proved"]), (&json!(18), &json!(true)), "{found}");
+}
+
+#[test]
+fn inputs_and_plants_drive_the_firmware() {
+    let first = |rest: &str| {
+        let folder = tank(&format!("horizon = 500\nfaults.kinds = []\n{rest}"));
+        folder.write("pins.csv", "\u{feff}other,PINB\r\n0,1\r\n\r\n0,2\r\n0,9\r\n");
+        parse(&folder.line("reboot tank.toml --json"))["fault_free_hazard"]["iterations"].clone()
+    };
+    assert_eq!(first("hazard = 'scratch == 9'\ninputs.PINB = { csv = 'pins.csv' }"), 3);
+    assert_eq!(first("hazard = 'level >= 30'\ninputs.rate = 3"), 10);
+    assert_eq!(first("hazard = 'x > 5'\ninputs.PINB = 'x + 1'\nplant.x = { next = 'scratch' }"), 6);
+    assert_eq!(first("hazard = 'scratch > 20'\ninputs.PINB = { random = [0, 20] }"), Value::Null);
+    assert!(first("hazard = 'scratch == 20'\ninputs.PINB = { random = [0, 20] }").is_number());
+    // The subtraction is unsigned, as in C on this chip.
+    assert_eq!(first("hazard = 'level - 1 > 0'"), 0);
+}
+
+#[test]
+fn variations_move_and_combine_faults() {
+    assert_eq!(answer(&format!("field_time = 200\n{RATE}"))["first_hazard"]["iterations"], 208);
+    let safe = answer(&format!("{}faults.trials = 3", RATE.replace("1000", "60000")));
+    assert_eq!(safe["reboot_every"]["iterations"], 110);
+    assert!((safe["hazard_share_below"].as_f64().unwrap() - 0.6316).abs() < 1e-3);
+    let only_level = RATE.replace("'rate'", "'level'");
+    assert_eq!(answer(&format!("{only_level}faults.targets = ['assignments']"))["hazards"], 6);
+    assert_eq!(answer(&format!("{only_level}faults.kinds = ['stuck', 'delay']"))["hazards"], 1);
+    let both = "hazard = 'rate && rare'\nhorizon = 5\nstate.only = ['rate', 'rare']\nfaults.combinations = 10";
+    assert_eq!(answer(both)["worse_together"].as_array().unwrap().len(), 10);
+    // Half of the faults end in a hazard, nearly at once on this scale: 0.5 * 0.1 * T / 100000 = 0.01.
+    let curve = "corruption.curve = [[100000, 0.1]]";
+    let interval = &answer(&format!("{}{curve}", RATE.replace("= 10\n", "= [10, 50000]\n")))["recommended_interval"];
+    assert!((19_900..20_200).contains(&interval["iterations"].as_u64().unwrap()), "{interval}");
+}
+
+#[test]
+fn crashes_count_and_threads_do_not_matter() {
+    let faults = "faults = { targets = ['registers', 'stack', 'pc'], kinds = ['bit-flip', 'random'], trials = 400 }";
+    let folder = tank(&format!("{RATE}timeout = '1ms'\n{faults}"));
+    let found = parse(&folder.line("reboot tank.toml --json --threads 1 --csv one.csv"));
+    folder.line("reboot tank.toml --threads 4 --csv four.csv");
+    assert_eq!(folder.read("one.csv"), folder.read("four.csv"));
+    let count = |ending: &str| found["endings"][ending].as_u64().unwrap_or(0);
+    assert!(count("crash") > 0 && count("rejoined") > 0, "{found}");
+    assert_eq!(found["hazards"], ["crash", "hang", "restart", "hazard"].map(count).iter().sum::<u64>());
+}
+
+#[test]
+fn mistakes_are_placed() {
+    for (old, new, place, cause) in [
+        ("horizon", "horizn", ":7:", "unknown key `horizn`"),
+        ("level >=", "levl >=", ":5:11", "no variable"),
+        ("= 10\n", "= '2 weeks'\n", ":6:", "no unit `weeks`"),
+        ("'rate'", "'rat'", ":8:", "no variable `rat`"),
+        ("'step'", "'unused'", ":4:", "never reached"),
+        ("'step'", "'stp'", ":4:", "no function"),
+        ("tank.c", "none.c", ":1:", "none.c"),
+        ("atmega328p", "atmega9", ":2:", "no built-in chip"),
+    ] {
+        let folder = tank("");
+        folder.write("tank.toml", format!("{HEAD}{RATE}timeout = '1s'").replace(old, new).replace("16MHz", "10kHz"));
+        let run = folder.line("reboot tank.toml");
+        assert!(
+            run.status == 2 && run.stderr.contains(cause) && run.stderr.contains(&format!("tank.toml{place}")),
+            "{run:?}"
+        );
+    }
+    let folder = tank(RATE);
+    assert_eq!((folder.line("reboot tank.toml --csv tank.c").status, folder.read("tank.c")), (2, TANK.into()));
+}
+
+#[test]
+fn the_drifting_clock_fails_with_no_fault() {
+    let folder = Folder::new();
+    let campaign = std::fs::read_to_string(example("patriot.toml")).unwrap();
+    folder.write("patriot.c", std::fs::read(example("patriot.c")).unwrap());
+    folder.write("patriot.toml", campaign.replace("> 575", "> 5.75"));
+    // 5.75 m at 1676 m/s, over an error of 0.8 / 2^23 s a tick, less the start-up time.
+    let iterations =
+        parse(&folder.line("reboot patriot.toml --json"))["fault_free_hazard"]["iterations"].as_u64().unwrap();
+    assert!((35_700..36_000).contains(&iterations), "{iterations}");
+}
