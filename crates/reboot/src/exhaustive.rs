@@ -119,16 +119,15 @@ pub fn prove(campaign: &Campaign, plain: &Firmware, control: &Control) -> Findin
                 Ok::<_, String>(Checker::new(firmware, machine::Options::default()).check(&property, control))
             };
             while low < earliest.unwrap_or(last + 1) {
-                // The run that was found may already be the shortest, so that is asked first.
-                let bound = earliest.map_or(last, |high: u64| if low == 0 { high - 1 } else { (low + high) / 2 });
+                // Short bounds are cheap, so they double until there is a hazard.
+                let doubled = (2 * low).saturating_sub(warm_up).max(warm_up.saturating_add(1)).min(last);
+                let bound = earliest.map_or(doubled, |high: u64| (low + high) / 2);
                 let answer = check(bound).unwrap_or_else(|cause| {
                     unknown(Verdict::Unsupported, format!("the checker cannot take this campaign: {cause}"))
                 });
                 states += answer.states;
                 match answer.verdict {
-                    Verdict::Violated => {
-                        (earliest, outcome) = (Some(completed(&answer).unwrap_or(bound).min(bound)), answer)
-                    }
+                    Verdict::Violated => (earliest, outcome) = (Some(bound), answer),
                     Verdict::Holds => {
                         low = bound + 1;
                         outcome = if earliest.is_some() { outcome } else { answer };
@@ -168,10 +167,4 @@ pub fn prove(campaign: &Campaign, plain: &Firmware, control: &Control) -> Findin
     found.outcome =
         Outcome { property: blank.property, place: blank.place, states, discrete_states: states, ..outcome };
     found
-}
-
-/// How many iterations a run completes, if its trace shows that.
-fn completed(answer: &Outcome) -> Option<u64> {
-    let changes = answer.trace.iter().flat_map(|trace| &trace.steps).flat_map(|step| &step.changes);
-    changes.rev().find(|change| change.name == "iteration")?.value.parse().ok()
 }
