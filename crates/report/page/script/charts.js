@@ -3,7 +3,7 @@ import { figure, grid, html, largest, legend, panel, picture, smallest, svg, tic
 
 /** How far along its bar a limit is drawn. */
 const LIMIT_AT = 0.8;
-const PLOT = { width: 520, height: 250, left: 66, right: 18, top: 24, bottom: 42 };
+const PLOT = { width: 440, height: 240, left: 66, right: 18, top: 24, bottom: 42 };
 
 /** @param {number} share @param {string} style @param {number} [limit] */
 function bar(share, style, limit) {
@@ -107,7 +107,7 @@ function plot({ title, x: across, y: up, series, marks }) {
       ];
     }),
   ];
-  const key = legend(series.map(({ name }, index) => [`series-${index % 4}`, name]));
+  const key = series.length > 1 && legend(series.map(({ name }, index) => [`series-${index % 4}`, name]));
   return html(
     "figure",
     {},
