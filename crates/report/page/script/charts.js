@@ -71,7 +71,10 @@ function plot({ title, x: across, y: up, series, marks }) {
   const points = series.flatMap((one) => one.points);
   const [xs, ys] = [[...points.map(([x]) => x), ...marks.map(([, x]) => x)], points.map(([, y]) => y)];
   const [left, low] = [smallest(xs.length ? xs : [0]), smallest(ys, 0)];
-  const [right, high] = [left + (largest(xs, left) - left || 1), low + (largest(ys, 0) - low || 1) * 1.05];
+  const [right, high] = [
+    left + (largest(xs, left) - left || 1),
+    low + (largest(ys, 0) - low || 1) * (marks.length ? 1.25 : 1.05),
+  ];
   const floor = PLOT.height - PLOT.bottom;
   /** @param {number} value */
   const x = (value) => PLOT.left + ((value - left) / (right - left)) * (PLOT.width - PLOT.left - PLOT.right);
@@ -117,8 +120,14 @@ function plot({ title, x: across, y: up, series, marks }) {
   );
 }
 
+/** @param {Curve} curve */
+function differs({ series }) {
+  return series.length < 2 || series.some(({ points }) => `${points}` !== `${series[0].points}`);
+}
+
 /** @param {Campaign} campaign */
 export function campaignViews({ ranking, curves, trial }) {
+  const untouched = trial.filter((curve) => !differs(curve)).map(({ title }) => title);
   const most =
     largest(
       ranking.map(({ hazards, trials }) => hazards / (trials || 1)),
@@ -139,6 +148,12 @@ export function campaignViews({ ranking, curves, trial }) {
         grid(["Variable", "Risk", "Trials with a hazard", "Soonest", "Spreads to"], rows),
       ),
     curves.length > 0 && panel("When to reboot", "plots curves", html("div", {}, curves.map(plot))),
-    trial.length > 0 && panel("A trial against the fault-free run", "plots trial", html("div", {}, trial.map(plot))),
+    trial.length > 0 &&
+      panel(
+        "A trial against the fault-free run",
+        "plots trial",
+        html("div", {}, trial.filter(differs).map(plot)),
+        untouched.length > 0 && html("p", { class: "dim" }, `The same in both: ${untouched.join(", ")}.`),
+      ),
   ];
 }

@@ -110,6 +110,13 @@ inPage("a family shows each failing combination on its tree", "out.html", async 
   assert.match((await texts(".source .lit")).join(), /fail;/);
 });
 
+inPage("a campaign has its ranking, its curves and a trial", "out.html", async ({ texts, open }) => {
+  await open("no-hazard");
+  assert.match((await texts(".ranking tbody tr")).join(), /^leak12.5% \(2 of 16\)313 iterationslevel,level0%/);
+  assert.deepEqual(await texts(".curves figcaption"), ["Hazards by injection time", "Mean time to a hazard"]);
+  assert.deepEqual(await texts(".trial figcaption"), ["leak", "level"]);
+});
+
 inPage("a long trace is folded, and only its visible rows exist", "long.html", async ({ page, texts, open, press }) => {
   await open("E<>");
   assert.match((await texts(".fold")).join(), /99,998 more times/);

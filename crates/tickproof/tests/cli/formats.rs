@@ -24,7 +24,21 @@ check = [
     { name = "rules", file = "three-nodes.rules" },
     { name = "tasks", file = "inversion.rtos" },
     { name = "family", file = "family.toml" },
+    { name = "campaign", file = "tank.toml" },
 ]
+"#;
+const TANK: &str = "volatile unsigned char leak; volatile unsigned level;
+__attribute__((noinline)) void step(void) { level += leak; }
+int main(void) { for (;;) step(); }";
+const CAMPAIGN: &str = r#"
+firmware = "tank.c"
+mcu = "atmega328p"
+clock = "16MHz"
+loop = "step"
+hazard = "level > 40000"
+warm_up = [10, 20]
+horizon = 400
+faults = { kinds = ["bit-flip"], trials = "all" }
 "#;
 
 #[test]
@@ -33,6 +47,8 @@ fn every_format_for_every_kind() {
     folder.line("example all");
     folder.write("tickproof.toml", PROJECT);
     write_family(&folder, "2");
+    folder.write("tank.c", TANK);
+    folder.write("tank.toml", CAMPAIGN);
     let run = folder.line("check --save out.json --sarif out.sarif --junit out.xml --vcd out.vcd --report out.html");
     assert_eq!(run.status, 1, "{run:?}");
     let results =
