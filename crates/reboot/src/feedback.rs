@@ -14,7 +14,9 @@ use crate::simulator::{Board, Pause};
 use crate::world::World;
 
 const OBSERVED_STEPS: usize = 40_000;
-const OBSERVED_ITERATIONS: u64 = 256;
+const OBSERVED_ITERATIONS: u64 = 64;
+/// The most instructions in a loop that is recognised as waiting.
+const WAITING_STEPS: usize = 16;
 const DEEPEST_CALLS: usize = 10;
 /// Past this many pairs of an instruction and its callers, calls are no longer told apart.
 const MOST_CONTEXTS: usize = 200_000;
@@ -98,6 +100,15 @@ fn code(board: &Board, seen: &BTreeSet<u64>) -> HashMap<u64, Summary> {
     code
 }
 
+fn registers(world: &World<'_>) -> Vec<i64> {
+    let board = &world.simulator.board;
+    let elements = |&id| {
+        let indices = 0..board.program().variable(id).initial.len();
+        indices.filter_map(move |index| Some(board.slot(id)?.get(world.simulator.bytes(), index)))
+    };
+    board.firmware.chip.cpu.iter().flat_map(elements).collect()
+}
+
 impl Flow {
     /// The world must be at an entry to the loop.
     pub fn find(world: &mut World<'_>) -> Self {
@@ -112,7 +123,9 @@ impl Flow {
         let (mut written, mut seen) = (BTreeSet::new(), BTreeSet::new());
         world.simulator.is_traced = true;
         world.drive();
-        for _ in 0..OBSERVED_STEPS {
+        // A place and the registers there, unless something has been written since.
+        let mut anchor = None;
+        for step in 0..OBSERVED_STEPS {
             match world.simulator.run(world.simulator.cycles() + (1 << 26)) {
                 Pause::Watched(pc) => {
                     seen.insert(pc);
@@ -121,12 +134,20 @@ impl Flow {
                         if kind == READ {
                             self.carried.extend(bytes.filter(|byte| !written.contains(byte)));
                         } else if kind == WRITE {
+                            anchor = None;
                             written.extend(bytes.clone());
                             self.stores.extend(bytes.map(|byte| (pc, byte)));
                         }
                     }
+                    if anchor.as_ref().is_some_and(|(at, before)| *at == pc && *before == registers(world)) {
+                        world.simulator.hurry();
+                        anchor = None;
+                    } else if step % WAITING_STEPS == 0 {
+                        anchor = Some((pc, registers(world)));
+                    }
                 }
                 Pause::Loop if world.time.iterations < OBSERVED_ITERATIONS => {
+                    anchor = None;
                     written.clear();
                     world.complete_iteration();
                     world.drive();

@@ -6,7 +6,7 @@ use std::fmt::Write;
 use engine::{Control, Limit};
 use serde_json::{Value, json};
 
-use crate::advice::percent;
+use crate::advice::{earliest, percent};
 use crate::campaign::{Done, Results};
 use crate::faults::Spot;
 use crate::file::Time;
@@ -121,6 +121,7 @@ impl Campaign {
         })?;
         let (trials, stopped) = self.run_trials(&reference, &self.plans(&reference), &guards, control);
         stopped.map_or(Ok(()), Err)?;
+        self.heed(results, &trials, found);
         let first = self.assertions.len();
         let (all, mut entry) =
             self.warnings("all together", &trials, |record| record.alarms[first..].iter().flatten().min().copied());
@@ -142,6 +143,23 @@ impl Campaign {
             .collect();
         found.set("self_tests", entry);
         Ok(self.write_self_tests(&ranges))
+    }
+
+    /// The second campaign may find a hazard that comes before any of the first's.
+    fn heed(&self, results: &Results, trials: &[Done], found: &mut Findings) {
+        let known = self.advise(results).first_hazard;
+        let hazards = trials.iter().filter(|done| done.record.is_hazard).map(|done| done.record.ended);
+        let Some(first) = earliest(hazards.chain(known)).filter(|&first| Some(first) != known) else { return };
+        let half = Time { iterations: first.iterations / 2, cycles: first.cycles / 2 };
+        let values = vec![self.measurement("earliest hazard", first), self.measurement("reboot every", half)];
+        found.set("first_hazard", self.time_json(Some(first)));
+        found.set("reboot_every", self.time_json(Some(half)));
+        found.set("hazard_share_below", Value::Null);
+        let outcome = &mut found.outcome;
+        (outcome.verdict, outcome.reason, outcome.values) = (outcome::Verdict::Violated, None, values);
+        outcome
+            .notes
+            .push("The earliest hazard comes from the trials that score the self-tests; try more trials.".into());
     }
 
     fn write_self_tests(&self, ranges: &[(&Leaf, Guard)]) -> SelfTests {

@@ -135,6 +135,12 @@ impl Simulator {
         }
     }
 
+    /// Jumps to when something may next happen, as if the program did nothing until then.
+    pub(crate) fn hurry(&mut self) {
+        self.cycles += self.forecast().map_or(0, |calm| calm.max(0) as u64);
+        self.deadline = 0;
+    }
+
     /// Runs until there is a reason to pause; at the latest, once `limit` cycles have passed since power-on.
     #[inline]
     pub fn run(&mut self, limit: u64) -> Pause {

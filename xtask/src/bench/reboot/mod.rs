@@ -14,7 +14,7 @@ use crate::table::{Comparison, Table, costs};
 
 const COMPUTE: [(&str, u32); 3] = [("CRC-32", 10_000), ("insertion sort", 10_000), ("floating-point filters", 10_000)];
 const WARM_UP: u32 = 500;
-const HORIZON: u32 = 300;
+const HORIZONS: [u32; 2] = [300, 2000];
 const LIMIT: u32 = 600;
 
 fn source(bench: &Bench, name: &str) -> PathBuf {
@@ -70,17 +70,22 @@ pub fn run(bench: &Bench) -> Result {
     comparison.finish();
 
     let mut comparison = Comparison::start("Every bit flip in the feedback state, one thread", "simavr");
-    if bench.wants("thermostat") {
+    for horizon in HORIZONS.into_iter().filter(|_| bench.wants("thermostat")) {
         let symbols = build(bench, "thermostat.c", 0)?;
-        let rest = format!("hazard = 'temperature > {LIMIT}'\nwarm_up = {WARM_UP}\nhorizon = {HORIZON}");
+        let rest = format!("hazard = 'temperature > {LIMIT}'\nwarm_up = {WARM_UP}\nhorizon = {horizon}");
         let (ours, answer) = campaign(bench, &rest)?;
         let hex = |number: u32| format!("{number:x}");
-        let mut arguments = vec![symbols["step"][0].clone(), hex(WARM_UP), hex(HORIZON)];
+        let mut arguments = vec![symbols["step"][0].clone(), hex(WARM_UP), hex(horizon)];
         arguments.extend([symbols["temperature"][0].clone(), hex(LIMIT)]);
         let state = answer["feedback_state"].as_array().into_iter().flatten().filter_map(Value::as_str);
         arguments.extend(state.flat_map(|name| symbols[name].clone()));
         let counts = format!("{} trials, {} hazards", answer["trials"], answer["hazards"]);
-        comparison.row(&format!("thermostat, {counts}"), &ours, simavr(&arguments, &counts)?.as_ref(), true);
+        comparison.row(
+            &format!("thermostat, horizon {horizon}, {counts}"),
+            &ours,
+            simavr(&arguments, &counts)?.as_ref(),
+            true,
+        );
     }
     comparison.finish();
 
