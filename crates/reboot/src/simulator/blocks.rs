@@ -66,9 +66,9 @@ impl Compiler {
             return None;
         }
         let verify = if cfg!(debug_assertions) { "true" } else { "false" };
-        // Tail calls need frame pointers.
+        // Blocks come folded and without dead code, so optimising costs more than it gains. Tail calls need frame pointers.
         let flags = [
-            ("opt_level", "speed"),
+            ("opt_level", "none"),
             ("enable_verifier", verify),
             ("unwind_info", "false"),
             ("preserve_frame_pointers", "true"),
