@@ -53,7 +53,7 @@ fn whole_programs_agree() {
     };
     output("cc", &[folder.write("driver.c", DRIVER), "-I/usr/include/simavr", "-lsimavr", "-o", "driver"]);
     let seed = format!("-DSEED={}", setting("TICKPROOF_SEED", 1) as u32);
-    // simavr 1.6 enters a handler in less than the datasheet's four cycles, so with a timer the counts differ a little.
+    // With a timer, the count may differ by a handler's entry and by the phase of the waiting loop.
     for (option, tolerance) in [("-Os", 0.0), ("-O0", 0.0), ("-DTIMER", 16.0)] {
         let source = folder.write("program.c", PROGRAM);
         output("avr-gcc", &["-mmcu=atmega328p", "-Os", option, &seed, "-gdwarf-2", source, "-o", "program.elf"]);
