@@ -103,6 +103,8 @@ fn variations_move_and_combine_faults() {
     let only_level = RATE.replace("'rate'", "'level'");
     assert_eq!(answer(&format!("{only_level}faults.targets = ['assignments']"))["hazards"], 6);
     assert_eq!(answer(&format!("{only_level}faults.kinds = ['stuck', 'delay']"))["hazards"], 1);
+    let offsets = answer(&format!("{only_level}faults = {{ kinds = ['offset'], offsets = [999, 1000, 2000] }}"));
+    assert_eq!((&offsets["trials"], &offsets["hazards"]), (&json!(3), &json!(2)));
     let both = "hazard = 'rate && rare'\nhorizon = 5\nstate.only = ['rate', 'rare']\nfaults.combinations = 10";
     assert_eq!(answer(both)["worse_together"].as_array().unwrap().len(), 10);
     // Half of the faults end in a hazard, nearly at once on this scale: 0.5 * 0.1 * T / 100000 = 0.01.
