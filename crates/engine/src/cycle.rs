@@ -32,13 +32,15 @@ pub enum Infinite {
 #[derive(Clone, Copy)]
 pub struct CycleSearch<'a> {
     pub covering: Covering,
+    /// Use one thread, so that every run builds the same graph.
+    pub is_repeatable: bool,
     /// As [`Observer::paused`].
     pub paused: &'a (dyn Fn(Counts) -> Flow + Sync),
 }
 
 impl From<Covering> for CycleSearch<'_> {
     fn from(covering: Covering) -> Self {
-        Self { covering, paused: &|_| Flow::Continue }
+        Self { covering, is_repeatable: false, paused: &|_| Flow::Continue }
     }
 }
 
@@ -86,6 +88,9 @@ pub fn find_accepted<M: Model>(
 ) -> (Infinite, Counts) {
     let watch = Watch { how, is_final, found: OnceLock::new() };
     let mut portfolio = Portfolio::new(model, control, Order::Mixed, Some(how.covering));
+    if how.is_repeatable {
+        portfolio.threads = 1;
+    }
     for round in 0.. {
         let end = portfolio.round(&watch);
         let mut result = watch.found.get().cloned();

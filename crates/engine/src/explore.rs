@@ -109,7 +109,7 @@ pub struct Portfolio<'a, M: Model> {
     pub main: Search<'a, M>,
     pub probe: Search<'a, M>,
     order: Order,
-    threads: usize,
+    pub threads: usize,
     /// How many states the main search has been given so far.
     spent: u64,
     probe_ended: bool,

@@ -120,7 +120,8 @@ impl<M: Model> Inserter<'_, M> {
                 covers_only = inclusion.covers;
             }
             if self.shared && payload.compare_exchange_weak(head, head | LOCKED, Acquire, Relaxed).is_err() {
-                std::hint::spin_loop();
+                // Spinning would waste a whole time slice whenever the holder has lost its core.
+                std::thread::yield_now();
                 continue;
             }
             let mut head = head;

@@ -105,48 +105,60 @@ impl Checker<'_> {
         let replayer = Replayer::new(self.network, question, self.control);
         let covering = if self.options.no_reductions { Covering::OutsideCycles } else { Covering::Everywhere };
         let (control, hulls) = (self.control, hull::Attempts::new(compiled.reductions, false));
-        let result = engine::refine(self.control, (Precision::Coarse, covering), |(precision, covering)| {
-            let space = &Space::new(&compiled, question, precision);
-            let proof_by_hulls = OnceLock::new();
-            let paused = |counts| {
-                let Some(budget) = hulls.budget(counts) else { return Flow::Continue };
-                let how = CycleSearch { covering: Covering::Everywhere, paused: &|counts| hulls.pause(budget, counts) };
-                let (Infinite::None, counts) = acceptance.search(&space.hull(), control, how) else {
-                    return Flow::Continue;
+        let result = engine::refine(
+            self.control,
+            (Precision::Coarse, covering, false),
+            |(precision, covering, is_repeatable)| {
+                let space = &Space::new(&compiled, question, precision);
+                let proof_by_hulls = OnceLock::new();
+                let paused = |counts| {
+                    let Some(budget) = hulls.budget(counts) else { return Flow::Continue };
+                    let how =
+                        CycleSearch { paused: &|counts| hulls.pause(budget, counts), ..Covering::Everywhere.into() };
+                    let (Infinite::None, counts) = acceptance.search(&space.hull(), control, how) else {
+                        return Flow::Continue;
+                    };
+                    proof_by_hulls.get_or_init(|| counts);
+                    Flow::Stop
                 };
-                proof_by_hulls.get_or_init(|| counts);
-                Flow::Stop
-            };
-            let found;
-            (found, *counts) = acceptance.search(space, control, CycleSearch { covering, paused: &paused });
-            if let Some(proof) = proof_by_hulls.into_inner() {
-                *counts = proof;
-                return Attempt::Done(Found::NothingInHulls);
-            }
-            let scratch = &mut space.scratch();
-            let mut replay = |path: &[_], loop_start| {
-                let (witness, word) = replayer.infinite(&compiled, &space.route(scratch, path)?, loop_start)?;
-                acceptance.accepts(&word).then_some(witness)
-            };
-            let witness = match &found {
-                Infinite::None if space.has_given_up() => None,
-                Infinite::None => return Attempt::Done(Found::Nothing),
-                Infinite::Limit(limit) => return Attempt::Done((*limit).into()),
-                Infinite::Lasso(lasso) => replay(&lasso.states, Some(lasso.loop_start)),
-                Infinite::Prefix(path) => replay(path, None),
-                Infinite::Failure(path) => replayer.to_failure(space, scratch, path),
-            };
-            match (witness, found, self.finer(precision)) {
-                (Some(witness), ..) => Attempt::Done(Found::Run(witness)),
-                (None, Infinite::Lasso(lasso), _) if !lasso.exact => {
-                    Attempt::Refine((precision, Covering::OutsideCycles))
+                let found;
+                (found, *counts) =
+                    acceptance.search(space, control, CycleSearch { covering, is_repeatable, paused: &paused });
+                if let Some(proof) = proof_by_hulls.into_inner() {
+                    *counts = proof;
+                    return Attempt::Done(Found::NothingInHulls);
                 }
-                (None, _, Some(finer)) => Attempt::Refine((finer, covering)),
-                (None, _, None) => Attempt::Done(
-                    self.control.poll().map_or_else(Found::from, |()| Found::Unknown(self.why_spurious())),
-                ),
-            }
-        });
+                let scratch = &mut space.scratch();
+                let mut replay = |path: &[_], loop_start| {
+                    let (witness, word) = replayer.infinite(&compiled, &space.route(scratch, path)?, loop_start)?;
+                    acceptance.accepts(&word).then_some(witness)
+                };
+                let witness = match &found {
+                    Infinite::None if space.has_given_up() => None,
+                    Infinite::None => return Attempt::Done(Found::Nothing),
+                    Infinite::Limit(limit) => return Attempt::Done((*limit).into()),
+                    Infinite::Lasso(lasso) => replay(&lasso.states, Some(lasso.loop_start)),
+                    Infinite::Prefix(path) => replay(path, None),
+                    Infinite::Failure(path) => replayer.to_failure(space, scratch, path),
+                };
+                match (witness, found, self.finer(precision)) {
+                    (Some(witness), ..) => Attempt::Done(Found::Run(witness)),
+                    (None, Infinite::Lasso(lasso), _) if !lasso.exact => {
+                        // Which zone covers which depends on the threads' timing, and bad luck must not cost the covering.
+                        let may_be_luck = covering == Covering::Everywhere && control.threads() > 1 && !is_repeatable;
+                        Attempt::Refine((
+                            precision,
+                            if may_be_luck { covering } else { Covering::OutsideCycles },
+                            may_be_luck,
+                        ))
+                    }
+                    (None, _, Some(finer)) => Attempt::Refine((finer, covering, false)),
+                    (None, _, None) => Attempt::Done(
+                        self.control.poll().map_or_else(Found::from, |()| Found::Unknown(self.why_spurious())),
+                    ),
+                }
+            },
+        );
         result.unwrap_or_else(Found::from)
     }
 }
